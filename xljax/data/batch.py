@@ -1,0 +1,84 @@
+"""What a model is fed, and how rows of examples become it."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# NumPy on the host, JAX inside a step.
+Tensor = Any
+
+
+class Packed(NamedTuple):
+    """Rows that hold one or more sentences end to end. Each field is [rows, width]."""
+
+    tokens: Tensor
+    segments: Tensor  # which sentence of its row a token is in, from 1; 0 is padding
+    positions: Tensor  # where a token is in its sentence
+
+
+class BertStates(NamedTuple):
+    """BERT's reading of the source rows. The sizes line its pieces up with the source's own."""
+
+    states: Tensor  # [rows, pieces, width]
+    segments: Tensor  # [rows, pieces]
+    sizes: Tensor  # [rows, pieces]: the bytes of text, spaces aside, that each piece covers
+    source_sizes: Tensor  # the same for each source token
+
+
+class Batch(NamedTuple):
+    source: Packed
+    target: Packed
+    bert: BertStates | None
+
+
+class BertPieces(NamedTuple):
+    ids: np.ndarray
+    sizes: np.ndarray
+
+
+class Example(NamedTuple):
+    source: np.ndarray  # the tag, the pieces, EOS
+    target: np.ndarray  # the pieces, EOS; empty when there is no reference
+    bert: BertPieces | None = None
+
+    @property
+    def lengths(self) -> tuple[int, ...]:
+        return len(self.source), len(self.target), *(() if self.bert is None else (len(self.bert.ids),))
+
+    def clipped(self, widths: Sequence[int]) -> "Example":
+        bert = self.bert and BertPieces(self.bert.ids[: widths[2]], self.bert.sizes[: widths[2]])
+        return Example(self.source[: widths[0]], self.target[: widths[1]], bert)
+
+
+def lay_out(rows: Sequence[Sequence[np.ndarray]], width: int) -> Packed:
+    packed = Packed(*np.zeros((3, len(rows), width), np.int32))
+    counting = np.arange(width)
+    for index, row in enumerate(rows):
+        end = 0
+        for segment, sentence in enumerate(row, 1):
+            start, end = end, end + len(sentence)
+            packed.tokens[index, start:end] = sentence
+            packed.segments[index, start:end] = segment
+            packed.positions[index, start:end] = counting[: end - start]
+    return packed
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Collator:
+    piece_sizes: np.ndarray
+    # BERT's ids for some sentences -> their states
+    bert_states: Callable[[Sequence[np.ndarray]], Sequence[np.ndarray]] | None = None
+
+    def __call__(self, rows: Sequence[Sequence[Example]], widths: Sequence[int]) -> Batch:
+        source = lay_out([[example.source for example in row] for row in rows], widths[0])
+        target = lay_out([[example.target for example in row] for row in rows], widths[1])
+        if self.bert_states is None:
+            return Batch(source, target, None)
+        pieces = [[example.bert for example in row if example.bert is not None] for row in rows]
+        sizes = lay_out([[sentence.sizes for sentence in row] for row in pieces], widths[2])
+        found = np.concatenate(self.bert_states([sentence.ids for row in pieces for sentence in row]))
+        states = np.zeros((*sizes.tokens.shape, found.shape[1]), found.dtype)
+        states[sizes.segments > 0] = found
+        return Batch(source, target, BertStates(states, sizes.segments, sizes.tokens, self.piece_sizes[source.tokens]))

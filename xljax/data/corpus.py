@@ -1,0 +1,113 @@
+"""A corpus: a folder of line-aligned `SPLIT.LANG` files."""
+
+import dataclasses
+import functools
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import permutations
+from pathlib import Path
+
+import numpy as np
+
+from xljax.data import languages
+from xljax.data.languages import Direction
+from xljax.data.text import clean, read_lines
+from xljax.errors import InputError
+
+SPLITS = ("train", "dev", "test")
+_NOT_LANGUAGES = {"bak", "csv", "idx", "ids", "log", "md", "old", "tar", "tmp", "tsv", "txt", "xml", "zip"}
+
+
+def line_hashes(lines: Iterable[str]) -> np.ndarray:
+    digests = (hashlib.blake2b(line.encode(), digest_size=8).digest() for line in lines)
+    return np.fromiter((int.from_bytes(digest) for digest in digests), np.uint64)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Text:
+    """One language's side of a split. Iterating streams its clean lines from disk."""
+
+    path: Path
+    language: str
+    respace: Callable[[str], str] = str
+
+    def __iter__(self) -> Iterator[str]:
+        return (self.respace(clean(line)) for line in read_lines(self.path))
+
+    @functools.cached_property
+    def hashes(self) -> np.ndarray:
+        """One for each clean line, to count lines and find repeats without holding the text."""
+        return line_hashes(map(clean, read_lines(self.path)))
+
+    @property
+    def filled(self) -> np.ndarray:
+        return self.hashes != line_hashes([""])[0]
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+
+class Corpus:
+    def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: no such folder; a corpus is a folder of files like train.ja and train.vi")
+        self.folder = folder
+        self._files: dict[tuple[str, str], Path] = {}
+        for path in sorted(folder.iterdir()):
+            split, _, code = path.name.removesuffix(".gz").partition(".")
+            key = split.lower(), languages.normalise(code)
+            if key[0] in SPLITS and (key[1] == "docids" or (languages.is_code(code) and key[1] not in _NOT_LANGUAGES)):
+                if key in self._files:
+                    raise InputError(f"{self._files[key]} and {path} are the same side of {split}; remove one")
+                self._files[key] = path
+        codes = self._codes("train")
+        if len(codes) < 2:
+            raise InputError(f"{folder}: needs train.LANG files for two languages, such as train.ja and train.vi")
+        varieties = Counter(map(languages.base, codes))
+        # A region stays in the name only where it tells two files apart.
+        self.languages = [languages.base(code) if varieties[languages.base(code)] == 1 else code for code in codes]
+        self._texts: dict[Path, Text] = {}
+
+    def _codes(self, split: str) -> list[str]:
+        return [code for part, code in self._files if part == split and code != "docids"]
+
+    def directions(self, names: str) -> list[Direction]:
+        """Reads `ja-vi,vi-ja`. No names means every direction."""
+        parsed = [languages.parse_direction(name, self.languages, str(self.folder)) for name in names.replace(",", " ").split()]
+        return list(dict.fromkeys(parsed)) or [Direction(*pair) for pair in permutations(self.languages, 2)]
+
+    def text(self, split: str, language: str) -> Text | None:
+        code = languages.find(language, self._codes(split))
+        if code is None:
+            return None
+        path = self._files[split, code]
+        return self._texts.setdefault(path, Text(path, language))
+
+    def sides(self, split: str, direction: Direction) -> tuple[Text, Text] | None:
+        """The source and target of a split, checked against each other; None if there is no such split."""
+        source, target = self.text(split, direction.source), self.text(split, direction.target)
+        if source is None or target is None:
+            if (lone := target if source is None else source) is not None and len(self.languages) == 2:
+                missing = direction.source if source is None else direction.target
+                raise InputError(f"{lone.path} has no other side; add {split}.{missing} or remove it")
+            return None
+        _require_aligned(source.path, len(source), target.path, len(target))
+        return (source, target) if len(source) or split == "train" else None
+
+    def document_offsets(self, split: str, text: Text) -> np.ndarray:
+        """The line at which each document starts, then the line count. Without docids there is one document."""
+        path = self._files.get((split, "docids"))
+        if path is None:
+            return np.array([0, len(text)])
+        ids = line_hashes(map(clean, read_lines(path)))
+        _require_aligned(path, len(ids), text.path, len(text))
+        return np.r_[0, np.flatnonzero(ids[1:] != ids[:-1]) + 1, len(ids)]
+
+
+def _require_aligned(first: Path, first_count: int, second: Path, second_count: int) -> None:
+    if first_count != second_count:
+        raise InputError(
+            f"{first} has {first_count} lines but {second} has {second_count}; "
+            "line N of one must belong with line N of the other"
+        )

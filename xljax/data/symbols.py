@@ -1,0 +1,3 @@
+"""The ids that every vocabulary starts with."""
+
+PAD, BOS, EOS, UNK = range(4)

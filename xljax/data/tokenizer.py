@@ -1,0 +1,114 @@
+"""One SentencePiece vocabulary for all of a model's languages."""
+
+import functools
+import io
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+import sentencepiece
+from sentencepiece import sentencepiece_model_pb2 as proto
+
+from xljax.data.symbols import BOS, EOS, PAD, UNK
+from xljax.data.text import clean
+from xljax.runtime.hardware import cpu_count
+
+SPACE = "▁"
+_FIXED_PIECES = 4 + 256
+_CHARACTER_COVERAGE = 0.9995
+_SAMPLING_ALPHA = 0.3
+_LONGEST_SAMPLE = 1000
+
+
+def tag_piece(language: str) -> str:
+    return f"<2{language}>"
+
+
+class Tokenizer:
+    """Tags are control symbols, so no text can spell one; unknown characters fall back to bytes."""
+
+    def __init__(self, model: bytes) -> None:
+        self.model = model
+        self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
+
+    @classmethod
+    def train(cls, lines: Sequence[str], size: int, targets: Collection[str]) -> "Tokenizer":
+        """Learns at most `size` pieces: fewer if the text has no more, and more only if `size` is tiny."""
+        lines = [line[:_LONGEST_SAMPLE] for line in lines]
+        reserved = _FIXED_PIECES + len(targets)
+        size = max(size, reserved + 64)
+        # Characters may take most of the vocabulary. The rest are cut out, and later spelt in bytes.
+        counts = Counter("".join(lines).replace(" ", ""))
+        ranked = counts.most_common((size - reserved) * 3 // 4)
+        covered = np.cumsum([0] + [count for _, count in ranked])
+        kept = {character for character, _ in ranked[: np.searchsorted(covered, _CHARACTER_COVERAGE * counts.total())]}
+        blanks = dict.fromkeys(map(ord, counts.keys() - kept), " ")
+        model = io.BytesIO()
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=(line.translate(blanks) for line in lines),
+            model_writer=model,
+            vocab_size=size,
+            hard_vocab_limit=False,
+            character_coverage=1.0,
+            byte_fallback=True,
+            split_digits=True,
+            normalization_rule_name="identity",
+            control_symbols=[tag_piece(language) for language in sorted(targets)],
+            pad_id=PAD,
+            bos_id=BOS,
+            eos_id=EOS,
+            unk_id=UNK,
+            unk_surface="",
+            seed_sentencepiece_size=10 * size,
+            num_threads=cpu_count(),
+            minloglevel=2,
+        )
+        return cls(model.getvalue())
+
+    def __len__(self) -> int:
+        return len(self._processor)
+
+    @functools.cached_property
+    def pieces(self) -> list[str]:
+        return self._processor.id_to_piece(list(range(len(self))))
+
+    @functools.cached_property
+    def sizes(self) -> np.ndarray:
+        """The bytes of text, spaces aside, that each piece stands for."""
+        kinds = proto.ModelProto.SentencePiece
+        sizes = [
+            len(piece.piece.replace(SPACE, "").encode()) if piece.type == kinds.NORMAL else piece.type == kinds.BYTE
+            for piece in self._proto().pieces
+        ]
+        return np.array(sizes, np.int32)
+
+    def tag(self, language: str) -> int:
+        return self.pieces.index(tag_piece(language))
+
+    def encode(self, lines: Sequence[str], seed: int | None = None) -> list[np.ndarray]:
+        """Each line's ids, then EOS. With a seed the segmentation is sampled (Kudo 2018)."""
+        options = {}
+        if seed is not None:
+            sentencepiece.set_random_generator_seed(seed)
+            options = {"enable_sampling": True, "nbest_size": -1, "alpha": _SAMPLING_ALPHA, "num_threads": 1}
+        return [np.array(ids, np.int32) for ids in self._processor.encode(list(lines), add_eos=True, **options)]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        # Byte pieces can spell a line break, or half a character.
+        return clean(self._processor.decode([int(piece) for piece in ids]).replace("\ufffd", ""))
+
+    def extended(self, other: "Tokenizer") -> "Tokenizer":
+        """This vocabulary, followed by the pieces that only `other` has."""
+        model, known = self._proto(), set(self.pieces)
+        model.pieces.extend(piece for piece in other._proto().pieces if piece.piece not in known)
+        return Tokenizer(model.SerializeToString())
+
+    def leading_with(self, first: Collection[str]) -> "Tokenizer":
+        """The same pieces, renumbered so that `first` follow the four symbols."""
+        model, pieces = self._proto(), list(self._proto().pieces)
+        del model.pieces[UNK + 1 :]
+        model.pieces.extend(sorted(pieces[UNK + 1 :], key=lambda piece: piece.piece not in first))
+        return Tokenizer(model.SerializeToString())
+
+    def _proto(self) -> proto.ModelProto:
+        return proto.ModelProto.FromString(self.model)

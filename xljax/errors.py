@@ -1,0 +1,17 @@
+"""The failures that the command line reports in one line."""
+
+
+class InputError(ValueError):
+    """A mistake in a user's files or settings. The message names the place and the remedy."""
+
+
+class DivergedError(FloatingPointError):
+    """Training produced a loss or a weight that is not finite."""
+
+
+class Preempted(Exception):
+    """A signal stopped training, after a checkpoint was saved."""
+
+    def __init__(self, signal_number: int, step: int) -> None:
+        super().__init__(f"stopped at step {step}; the same command resumes from there")
+        self.signal_number = signal_number

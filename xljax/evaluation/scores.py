@@ -1,0 +1,57 @@
+"""The scores that we report: sacreBLEU's BLEU and chrF on raw text, and the paired bootstrap."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.metrics.base import Metric
+
+from xljax.data import languages
+
+RESAMPLES = 1000
+_BOOTSTRAP_SEED = 12345  # sacreBLEU's, so that the p-values are too
+
+
+def bleu_tokenizer(language: str, references: Sequence[str]) -> str:
+    language = languages.base(language)
+    if language in ("ja", "zh"):
+        return {"ja": "ja-mecab", "zh": "zh"}[language]
+    # The script decides too, so that a sentence never counts as one word under an unknown code.
+    sample = "".join(references[:1000])
+    mostly_unspaced = 2 * len(languages.UNSPACED_SCRIPT.findall(sample)) > len(sample)
+    return "char" if language in languages.UNSPACED or mostly_unspaced else "13a"
+
+
+def score(systems: Sequence[Sequence[str]], references: Sequence[str], language: str) -> list[dict[str, Any]]:
+    """Scores each system's hypotheses. Those after the first also get p-values against the first."""
+    metrics: dict[str, Metric] = {
+        "bleu": BLEU(tokenize=bleu_tokenizer(language, references), force=True, references=[references]),
+        "chrf": CHRF(references=[references]),
+    }
+    results: list[dict[str, Any]] = [{} for _ in systems]
+    for name, metric in metrics.items():
+        # sacreBLEU has no public way to each sentence's statistics, and its own bootstrap is slow.
+        statistics = [np.array(metric._extract_corpus_statistics(system, None)) for system in systems]
+        for result, rows in zip(results, statistics, strict=True):
+            result[name] = _corpus_score(metric, rows.sum(axis=0))
+        if len(systems) > 1:
+            baseline, *others = _resampled_scores(metric, statistics)
+            for result, resampled in zip(results[1:], others, strict=True):
+                gaps = np.abs(resampled - baseline)
+                as_extreme = np.sum(gaps - gaps.mean() >= abs(result[name] - results[0][name]))
+                result[f"{name}_p_value"] = float(as_extreme + 1) / (RESAMPLES + 1)
+    signatures = {"signature": str(metrics["bleu"].get_signature()), "chrf_signature": str(metrics["chrf"].get_signature())}
+    return [result | signatures for result in results]
+
+
+def _corpus_score(metric: Metric, totals: np.ndarray) -> float:
+    return float(metric._compute_score_from_stats(totals.tolist()).score)
+
+
+def _resampled_scores(metric: Metric, systems: Sequence[np.ndarray]) -> np.ndarray:
+    """[system, resample]: every system is scored on the same draws of sentences."""
+    rng, lines = np.random.default_rng(_BOOTSTRAP_SEED), len(systems[0])
+    stacked = np.stack(systems).astype(float)
+    draws = (np.bincount(rng.choice(lines, lines), minlength=lines) for _ in range(RESAMPLES))
+    return np.array([[_corpus_score(metric, totals) for totals in counts @ stacked] for counts in draws]).T

@@ -1,0 +1,7 @@
+"""Flax modules. They take plain arguments, and read and write no files."""
+
+from xljax.data.batch import BertStates, Packed
+from xljax.models.bert import Bert
+from xljax.models.transformer import Transformer
+
+__all__ = ["Bert", "BertStates", "Packed", "Transformer"]

@@ -1,0 +1,85 @@
+"""Attention over whole sequences, and over a beam search's cache."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from xljax.runtime.matmul import matmul
+
+Heads = Float[Array, "batch heads len head_width"]
+
+_MASKED = -1e9  # finite, so that a query with nothing to see gives no NaN
+_CHUNK = 16
+
+
+def split_heads(x: Float[Array, "batch len width"], heads: int, parts: int = 1) -> list[Heads]:
+    """Cuts a fused projection into its `parts`, and each into heads."""
+    return [part.reshape(*x.shape[:2], heads, -1).swapaxes(1, 2) for part in jnp.split(x, parts, axis=-1)]
+
+
+def _merge_heads(x: Heads) -> Float[Array, "batch len width"]:
+    return x.swapaxes(1, 2).reshape(x.shape[0], x.shape[2], -1)
+
+
+def same_sentence(queries: Int[Array, "batch q"], keys: Int[Array, "batch k"]) -> Bool[Array, "batch q k"]:
+    return queries[:, :, None] == keys[:, None, :]
+
+
+def rotate(x: Heads, waves: tuple[Array, Array]) -> Heads:
+    """Rotary positions (Su et al. 2021)."""
+    sin, cos = (wave[:, None] for wave in waves)
+    first, second = jnp.split(x, 2, axis=-1)
+    return jnp.concatenate([first * cos - second * sin, first * sin + second * cos], axis=-1)
+
+
+def _scores(query: Heads, key: Heads, mask: Bool[Array, "batch q k"]) -> Array:
+    return jnp.where(mask[:, None], matmul(query * query.shape[-1] ** -0.5, key, transpose=True), _MASKED)
+
+
+def attend(query: Heads, key: Heads, value: Heads, mask: Bool[Array, "batch q k"]) -> Float[Array, "batch q width"]:
+    return _merge_heads(matmul(jax.nn.softmax(_scores(query, key, mask)), value))
+
+
+class Cache(NamedTuple):
+    """The keys and values of every beam at every position: [chunk, batch, heads, position * beam, head_width].
+
+    Nothing here is ever reordered. A hypothesis instead carries its ancestry, the beam that it was in at
+    each position, and attends to those entries alone.
+    """
+
+    keys: Array
+    values: Array
+
+    @classmethod
+    def empty(cls, batch: int, beam: int, length: int, heads: int, head_width: int) -> "Cache":
+        return cls(*jnp.zeros((2, -(-length // _CHUNK), batch, heads, _CHUNK * beam, head_width)))
+
+    @property
+    def chunks(self) -> int:
+        return self.keys.shape[0]
+
+    def no_ancestry(self) -> Int[Array, "batch beam len"]:
+        _, batch, _, entries, _ = self.keys.shape
+        return jnp.full((batch, entries // _CHUNK, self.chunks * _CHUNK), -1)
+
+    def write(self, key: Heads, value: Heads, position: Array) -> "Cache":
+        corner = (position // _CHUNK, 0, 0, position % _CHUNK * key.shape[2], 0)
+        return Cache(*(jax.lax.dynamic_update_slice(old, new[None], corner) for old, new in zip(self, (key, value), strict=True)))
+
+    def attend(self, query: Heads, ancestry: Int[Array, "batch beam len"], position: Array) -> Array:
+        """A running softmax over the chunks written so far, so the unused rest costs nothing."""
+        batch, _, beam, _ = query.shape
+
+        def add_chunk(chunk: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            peak, total, output = carry
+            owners = jax.lax.dynamic_slice_in_dim(ancestry, chunk * _CHUNK, _CHUNK, axis=2)
+            scores = _scores(query, self.keys[chunk], (owners[..., None] == jnp.arange(beam)).reshape(batch, beam, -1))
+            new_peak = jnp.maximum(peak, scores.max(axis=-1, keepdims=True))
+            weights, decay = jnp.exp(scores - new_peak), jnp.exp(peak - new_peak)
+            return new_peak, total * decay + weights.sum(-1, keepdims=True), output * decay + matmul(weights, self.values[chunk])
+
+        column = jnp.zeros_like(query[..., :1])
+        _, total, output = jax.lax.fori_loop(0, position // _CHUNK + 1, add_chunk, (column + _MASKED, column, jnp.zeros_like(query)))
+        return _merge_heads(output / total)

@@ -1,0 +1,1 @@
+"""Devices, precision, files and progress: what every other layer runs on."""

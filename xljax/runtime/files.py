@@ -1,0 +1,53 @@
+"""Writes that a crash or a full disk cannot leave half done."""
+
+import contextlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+PathLike = str | os.PathLike[str]
+
+
+def user_path(path: PathLike) -> Path:
+    """A path as a user typed it, made absolute."""
+    return Path(path).expanduser().resolve()
+
+
+def cache_dir(name: str) -> Path:
+    """A folder in the user's own cache, which `XLJAX_CACHE` moves."""
+    root = user_path(os.environ.get("XLJAX_CACHE") or platformdirs.user_cache_dir("xljax"))
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (root / name).mkdir(parents=True, exist_ok=True)
+    return root / name
+
+
+@contextlib.contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yields a scratch path that replaces `path` once the block has written it whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_bytes(path, (json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode())
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())

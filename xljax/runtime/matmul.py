@@ -1,0 +1,57 @@
+"""The matrix product of every model: operands in a chosen type, result and gradients in float32."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax.experimental.layout import Layout, with_layout_constraint
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+
+def matmul(
+    left: Float[Array, "*batch m k"],
+    right: Float[Array, "*batch _ _"],
+    dtype: DTypeLike = jnp.float32,
+    *,
+    transpose: bool = False,
+) -> Float[Array, "*batch m n"]:
+    """`left @ right`, or `left @ right.mT` with `transpose`. A 2-D `right` serves every row of `left`."""
+    if right.ndim == 2 and left.ndim != 2:
+        flat = matmul(left.reshape(-1, left.shape[-1]), right, dtype, transpose=transpose)
+        return flat.reshape(*left.shape[:-1], -1)
+    return _product(left, right, jnp.dtype(dtype), transpose)
+
+
+def _dot(left: Array, right: Array, transpose: bool) -> Array:
+    spec = "...mk,...nk->...mn" if transpose else "...mk,...kn->...mn"
+    return jnp.einsum(spec, left, right, preferred_element_type=jnp.float32)
+
+
+def _transposed(x: Array) -> Array:
+    # XLA folds a transposed left operand into the product, and on a CPU that product then leaves
+    # the fast library and runs in float32. A real copy is several times cheaper.
+    row_major = Layout(major_to_minor=tuple(range(x.ndim)))
+    return jax.lax.platform_dependent(x.mT, cpu=lambda y: with_layout_constraint(y, row_major), default=lambda y: y)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def _product(left: Array, right: Array, dtype: jnp.dtype, transpose: bool) -> Array:
+    return _dot(left.astype(dtype), right.astype(dtype), transpose)
+
+
+def _forward(left: Array, right: Array, dtype: jnp.dtype, transpose: bool) -> tuple[Array, tuple[Array, ...]]:
+    operands = left.astype(dtype), right.astype(dtype)
+    # The empty arrays carry the types that the gradients must have.
+    return _dot(*operands, transpose), (*operands, jnp.empty(0, left.dtype), jnp.empty(0, right.dtype))
+
+
+def _backward(dtype: jnp.dtype, transpose: bool, saved: tuple[Array, ...], grad: Array) -> tuple[Array, Array]:
+    left, right, like_left, like_right = saved
+    grad = grad.astype(dtype)
+    left_grad = _dot(grad, right, not transpose)
+    right_grad = _dot(_transposed(grad), left, False) if transpose else _dot(_transposed(left), grad, False)
+    return left_grad.astype(like_left.dtype), right_grad.astype(like_right.dtype)
+
+
+_product.defvjp(_forward, _backward)

@@ -1,0 +1,42 @@
+"""A run folder's format version, and its lock."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+
+from xljax.errors import InputError
+from xljax.runtime.files import read_json, write_json
+
+FORMAT = 1
+_MARKER = "run.json"
+
+
+def check_format(folder: Path) -> None:
+    if not (folder / _MARKER).is_file():
+        raise InputError(f"{folder} is not a run folder; give the --workdir of an `xljax train`")
+    if (found := read_json(folder / _MARKER)["format"]) > FORMAT:
+        raise InputError(f"{folder} has format {found}, and this xljax reads up to {FORMAT}; upgrade xljax")
+
+
+@contextlib.contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Makes `folder` this process's run folder. The lock goes with the process, however that ends."""
+    is_run = (folder / _MARKER).exists()
+    if not is_run and folder.exists() and (folder.is_file() or any(p.name[0] != "." and p.suffix != ".log" for p in folder.iterdir())):
+        raise InputError(f"{folder} holds files but no run; give a new or empty --workdir")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"another process is training in {folder}; wait for it, or give another --workdir") from None
+    try:
+        if is_run:
+            check_format(folder)
+        else:
+            write_json(folder / _MARKER, {"format": FORMAT})
+        yield
+    finally:
+        lock.release()

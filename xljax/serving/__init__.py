@@ -1,0 +1,1 @@
+"""Trained models as users run them."""

@@ -1,0 +1,161 @@
+"""The one training loop: evaluation, the best weights, early stopping, checkpoints and preemption."""
+
+import contextlib
+import dataclasses
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from xljax.errors import DivergedError, Preempted
+from xljax.runtime.progress import log, progress
+from xljax.training.checkpoints import Checkpoints
+from xljax.training.logs import MetricsLog
+from xljax.training.stepper import Stepper
+
+_LOG_EVERY = 50
+_CHECKPOINT_SECONDS = 300
+
+
+@dataclasses.dataclass
+class Record:
+    """All that the loop remembers besides arrays. It is saved with each checkpoint."""
+
+    step: int = 0
+    best_step: int = 0
+    best_merit: float | None = None
+    evaluations_since_best: int = 0
+    sums: dict[str, float] = dataclasses.field(default_factory=dict)  # since the last log line
+
+
+class Loop:
+    def __init__(self, stepper: Stepper, folder: Path, prepare: Callable[[Any], Any] = lambda state: state) -> None:
+        """Resumes from the folder's checkpoint, or else starts from `prepare` of a new state."""
+        self._stepper, self._checkpoints = stepper, Checkpoints(folder / "checkpoints")
+        if self._checkpoints.step is None:
+            self.state, self.record = prepare(stepper.init()), Record()
+            self.best = self._copy_of_weights()
+        else:
+            like = {"state": stepper.abstract_state, "best": stepper.task.weights(stepper.abstract_state)}
+            arrays, notes = self._checkpoints.restore(like, stepper.sharding)
+            self.state, self.best, self.record = arrays["state"], jax.device_get(arrays["best"]), Record(**notes)
+            log.info("Resuming from step %d", self.record.step)
+        self._log = MetricsLog(folder, self.record.step)
+        self._running: list[dict[str, jax.Array]] = []
+        self._logged_at, self._tokens_since, self._note = time.monotonic(), 0.0, ""
+
+    def pace(self, seconds: float, most_steps: int) -> float:
+        """Trains for about `seconds`, and returns the seconds that a step takes."""
+        self._advance()
+        self._collect()
+        began, first = time.monotonic(), self.record.step
+        with progress("Timing the first steps", round(seconds)) as report:
+            while self.record.step == first or (time.monotonic() - began < seconds and self.record.step < most_steps):
+                self._advance()
+                report(int(time.monotonic() - began), self._note)
+        self._collect()
+        return (time.monotonic() - began) / (self.record.step - first)
+
+    def run(
+        self,
+        steps: int,
+        evaluate: Callable[[Any], tuple[float, dict[str, float]]],
+        on_best: Callable[[Any], None],
+        *,
+        eval_every: int,
+        patience: int = 0,
+    ) -> None:
+        """Trains up to `steps`. `evaluate` gives the merit of some weights, higher being better, and metrics."""
+        record, saved_at = self.record, time.monotonic()
+        with contextlib.closing(self._log), _deferred_signals() as signals, progress("Training", steps, record.step) as report:
+            while record.step < steps and not 0 < patience <= record.evaluations_since_best:
+                self._advance()
+                report(record.step, self._note)
+                due = record.step % eval_every == 0 or record.step == steps
+                if not (due or signals or time.monotonic() - saved_at > _CHECKPOINT_SECONDS):
+                    continue
+                self._collect()
+                if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(self.state)):
+                    raise self._diverged("the weights are")
+                if due:
+                    self._evaluate(evaluate, on_best)
+                self._checkpoints.save(record.step, {"state": self.state, "best": self.best}, dataclasses.asdict(record))
+                self._logged_at = saved_at = time.monotonic()
+                self._tokens_since = 0
+                if signals:
+                    raise Preempted(signals[0], record.step)
+        if record.step < steps:
+            log.info("Stopped early at step %d: nothing was better than step %d", record.step, record.best_step)
+
+    def _advance(self) -> None:
+        self.state, sums = self._stepper(self.state, self.record.step)
+        self.record.step += 1
+        # Wait only for the step before, so that the next batch is built while this one runs.
+        self._collect()
+        self._running.append(sums)
+        if self.record.step % _LOG_EVERY == 0:
+            self._collect()
+            self._write_log()
+
+    def _collect(self) -> None:
+        while self._running:
+            sums = jax.device_get(self._running.pop())
+            if not math.isfinite(sums["loss"]):
+                raise self._diverged("the loss is")
+            self._tokens_since += float(sums["tokens"])
+            self.record.sums = {name: self.record.sums.get(name, 0) + float(value) for name, value in sums.items()}
+
+    def _write_log(self) -> None:
+        tokens, now = self.record.sums.pop("tokens"), time.monotonic()
+        metrics = {f"train/{name}": total / tokens for name, total in self.record.sums.items()}
+        speed = self._tokens_since / (now - self._logged_at)
+        self._log.write(self.record.step, metrics | {"train/tokens_per_second": speed})
+        self._note = f"loss {metrics['train/loss']:.2f}, {speed:,.0f} tokens/s"
+        self.record.sums, self._logged_at, self._tokens_since = {}, now, 0
+
+    def _evaluate(self, evaluate: Callable[[Any], tuple[float, dict[str, float]]], on_best: Callable[[Any], None]) -> None:
+        record = self.record
+        merit, metrics = evaluate(self._stepper.task.weights(self.state))
+        if not all(map(math.isfinite, metrics.values())):
+            raise self._diverged("the dev loss is")
+        self._log.write(record.step, metrics)
+        log.info("Step %d: %s", record.step, ", ".join(f"{name} {value:.2f}" for name, value in metrics.items() if name.count("/") == 1))
+        record.evaluations_since_best += 1
+        if record.best_merit is None or merit > record.best_merit:
+            record.best_merit, record.best_step, record.evaluations_since_best = merit, record.step, 0
+            self.best = self._copy_of_weights()
+            on_best(self.best)
+
+    def _copy_of_weights(self) -> Any:
+        return jax.tree.map(np.array, self._stepper.task.weights(self.state))
+
+    def _diverged(self, what: str) -> DivergedError:
+        kept = "nothing was saved" if self._checkpoints.step is None else f"the checkpoint of step {self._checkpoints.step} is kept"
+        return DivergedError(f"{what} not finite by step {self.record.step}; {kept}. Start a new run with a lower train.learning_rate")
+
+
+@contextlib.contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Notes the first SIGTERM or Ctrl-C, so that the step can end and be saved. A second acts at once."""
+    received: list[int] = []
+    numbers = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
+
+    def restore() -> None:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+    def note(number: int, _: Any) -> None:
+        received.append(number)
+        restore()
+
+    handlers = {number: signal.signal(number, note) for number in numbers}
+    try:
+        yield received
+    finally:
+        restore()

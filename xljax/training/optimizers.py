@@ -1,0 +1,60 @@
+"""Optimisers at their peak rate, and the schedules that scale them."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from xljax.runtime.matmul import matmul
+
+HOLD = 0.4  # the share of a linear schedule that passes before the rate starts to fall
+
+# Four of the Polar Express polynomials (Amsel et al. 2025), in place of Muon's five equal ones.
+_POLYNOMIALS = ((8.2051, -22.9019, 16.4607), (4.0669, -2.8612, 0.5184), (3.2856, -2.4153, 0.4853), (2.2779, -1.6198, 0.3985))
+
+
+def orthogonalise(matrix: Float[Array, "inputs outputs"], dtype: DTypeLike) -> Float[Array, "inputs outputs"]:
+    """Brings the singular values near 1, and keeps the singular vectors."""
+    tall = matrix.shape[0] > matrix.shape[1]
+    x = matrix.T if tall else matrix
+    x /= 1.02 * jnp.linalg.norm(x) + 1e-12
+    for a, b, c in _POLYNOMIALS:
+        gram = matmul(x, x, dtype, transpose=True)
+        x = a * x + matmul(b * gram + c * matmul(gram, gram, dtype), x, dtype)
+    return x.T if tall else x
+
+
+def adam(rate: float, weight_decay: float) -> optax.GradientTransformation:
+    def matrices(params: Any) -> Any:
+        return jax.tree.map(lambda weight: weight.ndim == 2, params)
+
+    return optax.adamw(rate, b1=0.9, b2=0.98, eps=1e-9, weight_decay=weight_decay, mask=matrices)
+
+
+def muon(rate: float, weight_decay: float, dtype: DTypeLike) -> optax.GradientTransformation:
+    """Muon (Jordan et al. 2024) for the kernels, and AdamW at half the rate for embeddings and gains."""
+
+    def direction(momentum: Array, _: Any) -> Array:
+        return orthogonalise(momentum, dtype) * max(1, momentum.shape[1] / momentum.shape[0]) ** 0.5
+
+    def labels(params: Any) -> Any:
+        return jax.tree.map_with_path(lambda path, _: "muon" if path[-1].key == "kernel" else "adam", params)
+
+    kernels = optax.chain(
+        optax.trace(0.9, nesterov=True),
+        optax.stateless_with_tree_map(direction),
+        optax.add_decayed_weights(weight_decay),
+        optax.scale(-rate),
+    )
+    return optax.partition({"muon": kernels, "adam": adam(rate / 2, weight_decay)}, labels)
+
+
+def rate_factor(schedule: str, step: Array, warmup: int, total: Array) -> Array:
+    """The share of the peak rate at `step`, counted from 0."""
+    rising = (step + 1) / max(warmup, 1)
+    if schedule == "inverse_sqrt":
+        return jnp.minimum(rising, rising**-0.5)
+    return jnp.minimum(jnp.minimum(rising, 1), (1 - step / total) / (1 - HOLD))
