@@ -1,7 +1,11 @@
 """Reading lines of text, and the one clean form in which models see them."""
 
 import gzip
+import os
+import queue
 import re
+import threading
+import time
 import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
@@ -14,6 +18,7 @@ from xljax.errors import InputError
 T = TypeVar("T")
 
 MAX_LINE_BYTES = 1_000_000
+_BLOCK_BYTES, _BLOCKS_AHEAD, _GATHER_SECONDS = 65536, 16, 0.01
 
 # Control characters other than white space, the soft hyphen, and zero-width spaces. The zero-width
 # joiner and non-joiner stay: Persian and Indic scripts spell with them.
@@ -52,6 +57,39 @@ def read_lines(path: Path) -> Iterator[str]:
         raise InputError(f"{path}: not a whole gzip file ({error}); fetch or compress it again") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
+
+
+def arriving_lines(descriptor: int, name: str) -> Iterator[list[str]]:
+    """Streams lines in groups of whatever has arrived: large ones from a file, single ones from a prompt."""
+    # A thread keeps reading while the caller works, since a pipe holds too little for a good batch.
+    blocks: queue.Queue[bytes | OSError] = queue.Queue(_BLOCKS_AHEAD)
+
+    def read() -> None:
+        try:
+            while block := os.read(descriptor, _BLOCK_BYTES):
+                blocks.put(block)
+            blocks.put(b"")
+        except OSError as error:
+            blocks.put(error)
+
+    def take() -> bytes:
+        if isinstance(block := blocks.get(), OSError):
+            raise InputError(f"{name}: {block.strerror}")
+        return block
+
+    threading.Thread(target=read, daemon=True).start()
+    pending, count, ended = b"", 0, False
+    while not ended:
+        arrived = [take()]
+        time.sleep(_GATHER_SECONDS)
+        arrived += [take() for _ in range(blocks.qsize())]
+        ended = not arrived[-1]
+        *lines, pending = (pending + b"".join(arrived)).split(b"\n")
+        if pending and (ended or len(pending) > MAX_LINE_BYTES):
+            lines.append(pending)
+        if lines:
+            yield [decode_line(raw, name, number) for number, raw in enumerate(lines, count + 1)]
+            count += len(lines)
 
 
 def chunked(items: Iterable[T], size: int) -> Iterator[list[T]]:

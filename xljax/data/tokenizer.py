@@ -1,4 +1,4 @@
-"""One SentencePiece vocabulary for all of a model's languages."""
+"""One SentencePiece BPE vocabulary for all of a model's languages."""
 
 import functools
 import io
@@ -16,7 +16,7 @@ from xljax.runtime.hardware import cpu_count
 SPACE = "▁"
 _FIXED_PIECES = 4 + 256
 _CHARACTER_COVERAGE = 0.9995
-_SAMPLING_ALPHA = 0.3
+_MERGE_DROPOUT = 0.05
 _LONGEST_SAMPLE = 1000
 
 
@@ -47,6 +47,7 @@ class Tokenizer:
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=(line.translate(blanks) for line in lines),
             model_writer=model,
+            model_type="bpe",
             vocab_size=size,
             hard_vocab_limit=False,
             character_coverage=1.0,
@@ -59,7 +60,6 @@ class Tokenizer:
             eos_id=EOS,
             unk_id=UNK,
             unk_surface="",
-            seed_sentencepiece_size=10 * size,
             num_threads=cpu_count(),
             minloglevel=2,
         )
@@ -86,11 +86,11 @@ class Tokenizer:
         return self.pieces.index(tag_piece(language))
 
     def encode(self, lines: Sequence[str], seed: int | None = None) -> list[np.ndarray]:
-        """Each line's ids, then EOS. With a seed the segmentation is sampled (Kudo 2018)."""
+        """Each line's ids, then EOS. With a seed the segmentation is sampled (Provilkov et al. 2020)."""
         options = {}
         if seed is not None:
             sentencepiece.set_random_generator_seed(seed)
-            options = {"enable_sampling": True, "nbest_size": -1, "alpha": _SAMPLING_ALPHA, "num_threads": 1}
+            options = {"enable_sampling": True, "alpha": _MERGE_DROPOUT, "num_threads": 1}
         return [np.array(ids, np.int32) for ids in self._processor.encode(list(lines), add_eos=True, **options)]
 
     def decode(self, ids: Iterable[int]) -> str:
@@ -100,7 +100,11 @@ class Tokenizer:
     def extended(self, other: "Tokenizer") -> "Tokenizer":
         """This vocabulary, followed by the pieces that only `other` has."""
         model, known = self._proto(), set(self.pieces)
-        model.pieces.extend(piece for piece in other._proto().pieces if piece.piece not in known)
+        last_merge = min(piece.score for piece in model.pieces)
+        for piece in other._proto().pieces:
+            if piece.piece not in known:
+                piece.score += last_merge - 1  # so that known text is first cut as it always was
+                model.pieces.append(piece)
         return Tokenizer(model.SerializeToString())
 
     def leading_with(self, first: Collection[str]) -> "Tokenizer":

@@ -1,0 +1,69 @@
+"""The command line. Each command imports its machinery only when it runs, so that `--help` is instant."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from xljax import __version__
+from xljax.cli import score, train, translate
+from xljax.errors import DivergedError, InputError, Preempted
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+
+class _ToStderr(logging.Handler):
+    """Looks up `sys.stderr` for each line, since a progress bar replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr, flush=True)
+
+
+_HANDLER = _ToStderr()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="xljax", description="Translation where parallel text is scarce.")
+    parser.add_argument("--version", action="version", version=f"xljax {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, module in (("train", train), ("translate", translate), ("score", score)):
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+
+    log = logging.getLogger("xljax")
+    log.addHandler(_HANDLER)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    stdout: Any = sys.stdout
+    stdout.reconfigure(encoding="utf-8", newline="\n")
+    try:
+        arguments, unknown = parser.parse_known_args(argv)
+        if unknown and arguments.run is not train.run:
+            parser.error(f"unrecognised arguments: {' '.join(unknown)}")
+        arguments.overrides = unknown
+        arguments.run(arguments)
+        sys.stdout.flush()
+    except InputError as error:
+        return _fail(error, 2)
+    except Preempted as error:
+        return _fail(error, 128 + error.signal_number)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 128 + signal.SIGINT)
+    except BrokenPipeError:
+        # The reader, such as `head`, has what it wanted. This stops Python's own complaint at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (DivergedError, OSError) as error:
+        return _fail(error, 1)
+    return 0
+
+
+def _fail(message: object, status: int) -> int:
+    print("xljax:", *str(message).splitlines(), file=sys.stderr)
+    return status

@@ -1,0 +1,1 @@
+"""A config becomes the resumable stages of a run."""

@@ -1,0 +1,1 @@
+"""Supervised neural translation: multilingual, and fused with BERT."""

@@ -1,0 +1,121 @@
+"""The keys of the supervised configs, their presets and their valid values. `docs/config.md` explains each."""
+
+import copy
+from collections.abc import Iterator
+
+from ml_collections import ConfigDict
+from ml_collections.config_dict import placeholder
+
+from xljax.errors import InputError
+from xljax.experiments.config import flatten
+from xljax.runtime.files import user_path
+
+_CHOICES = {
+    "model.style": ("modern", "classic"),
+    "bert.fusion": ("none", "embedding", "attention"),
+    "train.optimizer": ("muon", "adam"),
+    "train.schedule": ("linear", "inverse_sqrt"),
+    "train.precision": ("float32", "bfloat16"),
+    "train.select": ("bleu", "loss"),
+}
+_MAY_BE_ZERO = {"seed", "train.plain_steps", "train.warmup", "train.patience", "train.weight_decay", "train.clip_norm", "bert.cache_gb", "decode.length_penalty"}
+_FRACTIONS = {"model.dropout", "model.embedding_dropout", "model.word_dropout", "train.label_smoothing", "train.average", "bert.drop_net"}
+_MOST = {"seed": 2**31 - 1, "bert.drop_net": 0.5, "decode.beam": 100, "data.max_length": 1024, "train.steps": 2**31 - 1}
+
+
+def preset_config(preset: str) -> ConfigDict:
+    """The default, whose unset keys are derived from the corpus and the budget, or the paper's system."""
+    if preset not in ("default", "paper"):
+        raise InputError(f"there is no preset {preset!r}; write NAME or NAME:paper")
+    config = ConfigDict({
+        "experiment": "nmt",
+        "seed": 0,
+        "data": {
+            "dir": "",
+            "directions": "",
+            "extra": "",
+            "temperature": 2.0,
+            "max_length": 256,
+            "vocabulary": placeholder(int),
+            "segmentations": placeholder(int),
+        },
+        "model": {
+            "style": "modern",
+            "width": placeholder(int),
+            "ffn": placeholder(int),
+            "heads": placeholder(int),
+            "encoder_layers": placeholder(int),
+            "decoder_layers": placeholder(int),
+            "dropout": placeholder(float),
+            "embedding_dropout": 0.1,
+            "word_dropout": placeholder(float),
+        },
+        "bert": {
+            "fusion": "none",
+            "name": "google-bert/bert-base-multilingual-cased",
+            "layer": placeholder(int),
+            "drop_net": 0.5,
+            "cache_gb": 20.0,
+        },
+        "train": {
+            "steps": placeholder(int),
+            "minutes": placeholder(float),
+            "init_from": "",
+            "plain_steps": 0,
+            "batch_tokens": placeholder(int),
+            "accumulate": 1,
+            "precision": placeholder(str),
+            "optimizer": "muon",
+            "learning_rate": placeholder(float),
+            "schedule": "linear",
+            "warmup": 50,
+            "weight_decay": 0.1,
+            "clip_norm": 0.25,
+            "label_smoothing": 0.1,
+            "average": 0.99,
+            "eval_every": placeholder(int),
+            "select": "bleu",
+            "patience": 5,
+        },
+        "decode": {"beam": 5, "length_penalty": 1.2},
+    })  # fmt: skip
+    if preset == "paper":
+        config.data.update(temperature=1.0, segmentations=1)
+        config.model.update(style="classic", width=512, ffn=1024, heads=4, encoder_layers=6, decoder_layers=6)
+        config.model.update(dropout=0.3, embedding_dropout=0.3, word_dropout=0.0)
+        config.train.update(steps=150_000, batch_tokens=4000, optimizer="adam", learning_rate=3e-4)
+        config.train.update(schedule="inverse_sqrt", warmup=4000, weight_decay=0.0, clip_norm=0.0)
+        config.train.update(average=0.0, select="loss", patience=0)
+        config.decode.length_penalty = 1.0
+    return config
+
+
+def extra_corpora(config: ConfigDict) -> Iterator[tuple[str, str]]:
+    """The folder and the direction of each entry in `data.extra`."""
+    for entry in filter(None, map(str.strip, config.data.extra.split(","))):
+        folder, colon, direction = entry.rpartition(":")
+        if not (folder and colon and direction):
+            raise InputError(f"data.extra has {entry!r}; write FOLDER:SOURCE-TARGET, with commas between entries")
+        yield folder, direction
+
+
+def checked(config: ConfigDict) -> ConfigDict:
+    """A copy whose values are valid and whose paths are absolute."""
+    config = copy.deepcopy(config)
+    for key, value in flatten(config):
+        if key in _CHOICES and value not in (None, *_CHOICES[key]):
+            raise InputError(f"{key} must be one of {', '.join(_CHOICES[key])}, not {value!r}")
+        if not isinstance(value, int | float):
+            continue
+        if key in _FRACTIONS and not 0 <= value < 1:
+            raise InputError(f"{key} must be at least 0 and below 1, not {value}")
+        if value < 0 or (value == 0 and key not in _MAY_BE_ZERO | _FRACTIONS):
+            raise InputError(f"{key} must be {'0 or more' if key in _MAY_BE_ZERO else 'above 0'}, not {value}")
+        if value > _MOST.get(key, value):
+            raise InputError(f"{key} can be at most {_MOST[key]}, not {value}")
+    config.data.dir = config.data.dir and str(user_path(config.data.dir))
+    config.data.extra = ",".join(f"{user_path(folder)}:{direction}" for folder, direction in extra_corpora(config))
+    config.train.init_from = config.train.init_from and str(user_path(config.train.init_from))
+    if user_path(config.bert.name).is_dir():
+        config.bert.name = str(user_path(config.bert.name))
+    return config

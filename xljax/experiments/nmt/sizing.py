@@ -1,0 +1,110 @@
+"""Values for the keys that a config leaves unset, from the corpus, the budget and the kind of machine.
+
+Only the step count of a `train.minutes` run rests on a timing, so noise never picks the model.
+"""
+
+import math
+from typing import NamedTuple
+
+import jax
+from ml_collections import ConfigDict
+
+from xljax.errors import InputError
+from xljax.runtime.hardware import fastest_precision, nominal_flops, on_cpu
+
+
+class Size(NamedTuple):
+    width: int
+    ffn: int
+    heads: int
+    encoder_layers: int
+    decoder_layers: int
+
+    def weights(self, outputs: int) -> int:
+        """Those that every token is multiplied by."""
+        layer = 4 * self.width**2 + 2 * self.width * self.ffn
+        return self.encoder_layers * layer + self.decoder_layers * (layer + 4 * self.width**2) + outputs * self.width
+
+
+class Workload(NamedTuple):
+    """Target tokens in an epoch and in the dev and test sets, and the width of the output layer."""
+
+    train: int
+    dev: int
+    test: int
+    outputs: int
+
+
+# Each size, after the target tokens that a corpus needs to make use of it.
+_SIZES = (
+    (0, Size(128, 384, 4, 2, 2)),
+    (150_000, Size(192, 512, 4, 3, 2)),
+    (350_000, Size(256, 768, 4, 4, 3)),
+    (3_000_000, Size(384, 1024, 6, 6, 3)),
+    (20_000_000, Size(512, 2048, 8, 6, 6)),
+)
+_LEAST_TOKENS_A_WEIGHT = 0.9
+_LEAST_STEPS = 400
+_MOST_EPOCHS = 60
+
+# What evaluating a token costs, in units of training on one.
+_DEV_TOKEN_COST, _TEST_TOKEN_COST = 1.5, 4.0
+_EVALUATION_COMPILE_SECONDS = 20
+_SAFETY = 0.97
+
+
+def derive(config: ConfigDict, work: Workload) -> None:
+    """Sets every unset key but `train.eval_every` and, under a time budget, `train.steps`."""
+    train, model = config.train, config.model
+    flops = math.inf if train.minutes is None else nominal_flops() * train.minutes * 60
+
+    def affordable_tokens(size: Size) -> float:
+        return flops / (6 * size.weights(work.outputs))
+
+    size = _SIZES[0][1]
+    for least_corpus, larger in _SIZES:
+        if work.train >= least_corpus and affordable_tokens(larger) >= _LEAST_TOKENS_A_WEIGHT * larger.weights(work.outputs):
+            size = larger
+    if model.width is not None:
+        size = size._replace(ffn=3 * model.width, heads=math.gcd(model.width // 2, 8 if model.width >= 512 else 4))
+    _fill(model, **size._asdict())
+    if model.width % (2 * model.heads):
+        raise InputError(f"model.width ({model.width}) must be a multiple of twice model.heads ({model.heads})")
+
+    largest_batch = 2048 if on_cpu() else 8192 * jax.device_count()
+    _fill(train, batch_tokens=min(largest_batch, max(512, 2 ** round(math.log2(2.5 * work.train**0.5)))))
+    _fill(train, precision=fastest_precision(), learning_rate=0.01 if train.optimizer == "muon" else 1e-3)
+    if train.minutes is None:
+        # Small corpora repay many passes, but the very smallest are exhausted sooner.
+        epochs = min(15 + work.train / 30_000, max(5, 30 * (1e6 / work.train) ** 0.5), 30)
+        _fill(train, steps=max(_LEAST_STEPS, round(epochs * work.train / train.batch_tokens)))
+
+    # The more often the text is seen, the more noise it takes to keep the model from learning it by heart.
+    tokens = affordable_tokens(Size(*(model[key] for key in Size._fields)))
+    epochs = min(tokens, most_steps(config, work) * train.batch_tokens) / work.train
+    _fill(model, dropout=0.0 if epochs < 6 else 0.1 if epochs < 20 else 0.2, word_dropout=0.0 if epochs < 6 else 0.05)
+    _fill(config.data, segmentations=1 if epochs < 6 else min(8, round(epochs / 2)))
+
+
+def most_steps(config: ConfigDict, work: Workload) -> int:
+    """Where training stops even if time is left."""
+    return config.train.steps or max(_LEAST_STEPS, _MOST_EPOCHS * work.train // config.train.batch_tokens)
+
+
+def evaluations(config: ConfigDict, work: Workload, steps: int) -> int:
+    """As many as take about 3% of the training time."""
+    affordable = int(0.03 * steps * config.train.batch_tokens / (_DEV_TOKEN_COST * work.dev))
+    return max(1, min(affordable, max(8, steps // 2000), steps // 100))
+
+
+def steps_within(config: ConfigDict, work: Workload, seconds: float, step_seconds: float) -> int:
+    """The steps that fit in `seconds`, with every evaluation and the final test."""
+    steps, train = int(_SAFETY * seconds / step_seconds), config.train
+    count = steps // train.eval_every + 1 if train.eval_every else evaluations(config, work, steps)
+    tokens = count * _DEV_TOKEN_COST * work.dev + _TEST_TOKEN_COST * work.test * max(1, config.decode.beam / 5)
+    compiling = _EVALUATION_COMPILE_SECONDS / step_seconds
+    return int(max(steps - tokens / train.batch_tokens - compiling, steps / 4))
+
+
+def _fill(section: ConfigDict, **values: object) -> None:
+    section.update({key: value for key, value in values.items() if section[key] is None})

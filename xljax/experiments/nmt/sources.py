@@ -1,0 +1,128 @@
+"""Which lines of which files a run trains, validates and tests on."""
+
+import dataclasses
+import hashlib
+from collections.abc import Iterator
+from itertools import compress
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from xljax.data.corpus import Corpus, Text
+from xljax.data.demo import demo_corpus
+from xljax.data.languages import Direction
+from xljax.data.spacing import Respacer
+from xljax.errors import InputError
+from xljax.experiments.nmt.settings import extra_corpora
+from xljax.runtime.files import user_path
+from xljax.runtime.progress import log
+
+_DEMO_DIRECTIONS = "ja-vi,vi-ja"
+_MOST_HELD_OUT = 1000
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Part:
+    """Some lines of one direction of one split."""
+
+    name: str
+    direction: Direction
+    source: Text
+    target: Text
+    chosen: np.ndarray  # a flag for each line
+
+    @property
+    def lines(self) -> np.ndarray:
+        return np.flatnonzero(self.chosen)
+
+    @property
+    def filled(self) -> np.ndarray:
+        return self.source.filled & self.target.filled
+
+    def read(self, lines: Iterator[str]) -> list[str]:
+        return list(compress(lines, self.chosen))
+
+
+@dataclasses.dataclass(frozen=True)
+class Sources:
+    train: list[Part]
+    dev: list[Part]
+    test: list[Part]
+    directions: list[Direction]
+    held_out: int  # lines of train that serve as dev
+
+    @property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for part in (*self.train, *self.dev):
+            digest.update(part.source.hashes.tobytes() + part.target.hashes.tobytes())
+        return digest.hexdigest()[:16]
+
+    def seen_in_training(self, part: Part) -> int:
+        """How many of the part's source lines are also training lines."""
+        sides = [(p, side) for p in self.train for side in (p.source, p.target) if side.language == part.direction.source]
+        known = np.concatenate([side.hashes[p.chosen] for p, side in sides])
+        return int(np.isin(part.source.hashes[part.chosen & part.source.filled], known).sum())
+
+
+def gather(config: ConfigDict) -> Sources:
+    """Reads and checks every file, so that a mistake shows before any long work."""
+    if not config.data.dir:
+        log.info("No data.dir is set, so this run uses the synthetic demo corpus, whose words are invented")
+    main = Corpus(user_path(config.data.dir) if config.data.dir else demo_corpus())
+    directions = main.directions(config.data.directions or ("" if config.data.dir else _DEMO_DIRECTIONS))
+    train, dev, test = ([part for d in directions if (part := _part(main, split, d))] for split in ("train", "dev", "test"))
+
+    held_out = 0
+    if lacking := [part for part in train if part.direction not in {found.direction for found in dev}]:
+        chosen = _hold_out(lacking)
+        held_out = int(chosen.sum())
+        dev += [dataclasses.replace(part, chosen=chosen) for part in lacking]
+        # Out of every direction, and with their repeats, or dev would measure memory.
+        train = [dataclasses.replace(p, chosen=_without(p, chosen)) if len(p.chosen) == len(chosen) else p for p in train]
+        log.info("%s has no dev set, so %d lines of train are held out as one", main.folder, held_out)
+
+    respaced: dict[object, Text] = {}
+    for folder, name in extra_corpora(config):
+        corpus = Corpus(user_path(folder))
+        part = _part(corpus, "train", corpus.directions(name)[0])
+        assert part is not None
+        if held_out and corpus.folder == main.folder:
+            part = dataclasses.replace(part, chosen=_without(part, chosen))
+        source, target = (respaced.setdefault(text.path, _spaced_like(main, text)) for text in (part.source, part.target))
+        train.append(dataclasses.replace(part, name=f"{folder}:{part.direction}", source=source, target=target))
+    return Sources(train, dev, test, directions, held_out)
+
+
+def _part(corpus: Corpus, split: str, direction: Direction) -> Part | None:
+    if (sides := corpus.sides(split, direction)) is None:
+        return None
+    corpus.document_offsets(split, sides[0])
+    part = Part(str(direction), direction, *sides, np.ones(len(sides[0]), bool))
+    if split == "train" and part.filled.sum() < 2:
+        raise InputError(f"{sides[0].path} and {sides[1].path} have under 2 lines with text on both sides; add some")
+    return part
+
+
+def _hold_out(parts: list[Part]) -> np.ndarray:
+    """The same lines whatever the seed, so that runs can be compared."""
+    if len({len(part.chosen) for part in parts}) > 1:
+        raise InputError(f"the train files in {parts[0].source.path.parent} differ in length; make them line-aligned")
+    usable = np.flatnonzero(np.any([part.filled for part in parts], axis=0))
+    chosen = np.zeros_like(parts[0].chosen)
+    chosen[np.random.default_rng(0).choice(usable, min(_MOST_HELD_OUT, max(1, len(usable) // 20)), replace=False)] = True
+    return chosen
+
+
+def _without(part: Part, held_out: np.ndarray) -> np.ndarray:
+    pairs = part.source.hashes ^ (part.target.hashes >> 1)
+    unseen = ~np.isin(pairs, pairs[held_out])
+    # In a corpus that is mostly repeats, leaving them all out would leave too little to learn from.
+    return unseen if unseen.mean() > 0.5 else ~held_out
+
+
+def _spaced_like(main: Corpus, text: Text) -> Text:
+    model = main.text("train", text.language)
+    if model is None or model.path == text.path:
+        return model or text
+    return dataclasses.replace(text, respace=Respacer.learn(model, text))
