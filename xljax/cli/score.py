@@ -22,12 +22,16 @@ def run(arguments: argparse.Namespace) -> None:
 
     if not languages.is_code(arguments.lang):
         raise InputError(f"--lang takes a language code such as vi or ja, not {arguments.lang!r}")
-    references, *systems = (list(read_lines(Path(name).expanduser())) for name in (arguments.ref, *arguments.hypotheses))
+    references, *systems = (
+        list(read_lines(Path(name).expanduser())) for name in (arguments.ref, *arguments.hypotheses)
+    )
     if not references:
         raise InputError(f"{arguments.ref} has no lines; give a file of reference translations")
     for name, lines in zip(arguments.hypotheses, systems, strict=True):
         if len(lines) != len(references):
-            raise InputError(f"{name} has {len(lines)} lines but {arguments.ref} has {len(references)}; give one line for each reference")
+            raise InputError(
+                f"{name} has {len(lines)} lines but {arguments.ref} has {len(references)}; give one line for each reference"
+            )
     scores = score(systems, references, arguments.lang)
     named = [{"file": name} | result for name, result in zip(arguments.hypotheses, scores, strict=True)]
     if arguments.json:
@@ -35,7 +39,8 @@ def run(arguments: argparse.Namespace) -> None:
         return
     for result in named:
         cells = [
-            f"{label} {result[key]:.2f}" + (f" (p = {result[f'{key}_p_value']:.4f})" if f"{key}_p_value" in result else "")
+            f"{label} {result[key]:.2f}"
+            + (f" (p = {result[f'{key}_p_value']:.4f})" if f"{key}_p_value" in result else "")
             for key, label in (("bleu", "BLEU"), ("chrf", "chrF"))
         ]
         print(result["file"], *cells, sep="  ")

@@ -23,7 +23,9 @@ def decoding_batches(
     order = np.argsort(-needed, kind="stable").tolist()
     while order:
         width = _NARROWEST * 2 ** max(0, int(np.ceil(np.log2(needed[order[0]] / _NARROWEST))))
-        rows = _FEW_ROWS if len(examples) <= 2 * _FEW_ROWS else max(_FEW_ROWS, batch_tokens // max(width, 2 * _NARROWEST))
+        rows = (
+            _FEW_ROWS if len(examples) <= 2 * _FEW_ROWS else max(_FEW_ROWS, batch_tokens // max(width, 2 * _NARROWEST))
+        )
         count = int(np.sum(needed[order] > width / 2))
         if width == _NARROWEST or len(order) - count < 8 * rows:
             count = len(order)  # too few are left to repay another shape

@@ -74,7 +74,10 @@ class Corpus:
 
     def directions(self, names: str) -> list[Direction]:
         """Reads `ja-vi,vi-ja`. No names means every direction."""
-        parsed = [languages.parse_direction(name, self.languages, str(self.folder)) for name in names.replace(",", " ").split()]
+        parsed = [
+            languages.parse_direction(name, self.languages, str(self.folder))
+            for name in names.replace(",", " ").split()
+        ]
         return list(dict.fromkeys(parsed)) or [Direction(*pair) for pair in permutations(self.languages, 2)]
 
     def text(self, split: str, language: str) -> Text | None:

@@ -51,7 +51,10 @@ def choose_shapes(lengths: np.ndarray, shares: np.ndarray, batch_tokens: int) ->
     usual = proportions * (common if needed.max() > 1.3 * common else max(common, needed.max()))
     ladder = [usual] if (lengths <= usual + 1e-6).all() else [usual, np.maximum(usual, lengths.max(axis=0))]
     widths = [tuple(round_up(width - 1e-6, 8) for width in rung) for rung in ladder]
-    return [Shape(max(1, round(batch_tokens / max(rung[1], rung[0] / proportions[0]))), rung) for rung in dict.fromkeys(widths)]
+    return [
+        Shape(max(1, round(batch_tokens / max(rung[1], rung[0] / proportions[0]))), rung)
+        for rung in dict.fromkeys(widths)
+    ]
 
 
 class Sampler:

@@ -31,7 +31,9 @@ def _halved(text: str, fits: Callable[[str], bool]) -> Iterator[str]:
         return
     middle, margin = len(text) // 2, max(1, len(text) // 8)
     for boundary in _BOUNDARIES[1:]:
-        if cuts := [match.start() for match in boundary.finditer(text) if margin <= match.start() <= len(text) - margin]:
+        if cuts := [
+            match.start() for match in boundary.finditer(text) if margin <= match.start() <= len(text) - margin
+        ]:
             cut = min(cuts, key=lambda place: abs(place - middle))
             yield from _halved(text[:cut].strip(), fits)
             yield from _halved(text[cut:].strip(), fits)

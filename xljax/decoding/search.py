@@ -22,7 +22,14 @@ def decoding_tokens() -> int:
 
 @functools.partial(jax.jit, static_argnames=("model", "beam", "alpha", "ratio"))
 def search(
-    model: nn.Module, params: Any, batch: Batch, allowed: Bool[Array, " outputs"], *, beam: int, alpha: float, ratio: float
+    model: nn.Module,
+    params: Any,
+    batch: Batch,
+    allowed: Bool[Array, " outputs"],
+    *,
+    beam: int,
+    alpha: float,
+    ratio: float,
 ) -> Hypotheses:
     """Translates one sentence a row, each into at most `ratio` times its own length, and a few tokens more."""
     apply: Any = functools.partial(model.apply, {"params": params})

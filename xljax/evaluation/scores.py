@@ -41,7 +41,10 @@ def score(systems: Sequence[Sequence[str]], references: Sequence[str], language:
                 gaps = np.abs(resampled - baseline)
                 as_extreme = np.sum(gaps - gaps.mean() >= abs(result[name] - results[0][name]))
                 result[f"{name}_p_value"] = float(as_extreme + 1) / (RESAMPLES + 1)
-    signatures = {"signature": str(metrics["bleu"].get_signature()), "chrf_signature": str(metrics["chrf"].get_signature())}
+    signatures = {
+        "signature": str(metrics["bleu"].get_signature()),
+        "chrf_signature": str(metrics["chrf"].get_signature()),
+    }
     return [result | signatures for result in results]
 
 

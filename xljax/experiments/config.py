@@ -29,7 +29,9 @@ def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> Config
     """Reads `PATH.py[:PRESET]` or a shipped `NAME[:PRESET]`. Overrides go by dotted key, and may be text."""
     name, preset = split_preset(spec)
     shipped = {path.stem: path for path in sorted(_SHIPPED.glob("*.py"))}
-    path = user_path(name) if user_path(name).is_file() else shipped.get(name.removeprefix("configs/").removesuffix(".py"))
+    path = (
+        user_path(name) if user_path(name).is_file() else shipped.get(name.removeprefix("configs/").removesuffix(".py"))
+    )
     if path is None:
         raise InputError(f"there is no config {name!r}; give a file, or one of: {', '.join(shipped)}")
     get_config = runpy.run_path(str(path)).get("get_config")
@@ -40,7 +42,9 @@ def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> Config
     for key, value in (overrides or {}).items():
         if key not in keys:
             hints = difflib.get_close_matches(key, keys, n=1)
-            raise InputError(f"the config has no key {key}; " + (f"did you mean {hints[0]}?" if hints else "see docs/config.md"))
+            raise InputError(
+                f"the config has no key {key}; " + (f"did you mean {hints[0]}?" if hints else "see docs/config.md")
+            )
         section, _, field = key.rpartition(".")
         owner = config[section] if section else config
         owner[field] = _parse(key, str(value), owner.get_type(field))
@@ -94,7 +98,9 @@ class SavedConfig:
 
     def require_unchanged(self, name: str, fingerprint: str) -> None:
         if self._inputs.setdefault(name, fingerprint) != fingerprint:
-            raise InputError(f"{name} has changed since {self._path.parent} was started; restore it, or give a new --workdir")
+            raise InputError(
+                f"{name} has changed since {self._path.parent} was started; restore it, or give a new --workdir"
+            )
 
     def save(self, *, settled: bool = False) -> None:
         self.is_settled |= settled

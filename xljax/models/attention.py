@@ -66,7 +66,9 @@ class Cache(NamedTuple):
 
     def write(self, key: Heads, value: Heads, position: Array) -> "Cache":
         corner = (position // _CHUNK, 0, 0, position % _CHUNK * key.shape[2], 0)
-        return Cache(*(jax.lax.dynamic_update_slice(old, new[None], corner) for old, new in zip(self, (key, value), strict=True)))
+        return Cache(
+            *(jax.lax.dynamic_update_slice(old, new[None], corner) for old, new in zip(self, (key, value), strict=True))
+        )
 
     def attend(self, query: Heads, ancestry: Int[Array, "batch beam len"], position: Array) -> Array:
         """A running softmax over the chunks written so far, so the unused rest costs nothing."""
@@ -78,8 +80,14 @@ class Cache(NamedTuple):
             scores = _scores(query, self.keys[chunk], (owners[..., None] == jnp.arange(beam)).reshape(batch, beam, -1))
             new_peak = jnp.maximum(peak, scores.max(axis=-1, keepdims=True))
             weights, decay = jnp.exp(scores - new_peak), jnp.exp(peak - new_peak)
-            return new_peak, total * decay + weights.sum(-1, keepdims=True), output * decay + matmul(weights, self.values[chunk])
+            return (
+                new_peak,
+                total * decay + weights.sum(-1, keepdims=True),
+                output * decay + matmul(weights, self.values[chunk]),
+            )
 
         column = jnp.zeros_like(query[..., :1])
-        _, total, output = jax.lax.fori_loop(0, position // _CHUNK + 1, add_chunk, (column + _MASKED, column, jnp.zeros_like(query)))
+        _, total, output = jax.lax.fori_loop(
+            0, position // _CHUNK + 1, add_chunk, (column + _MASKED, column, jnp.zeros_like(query))
+        )
         return _merge_heads(output / total)

@@ -40,5 +40,7 @@ class BertEmbedding(nn.Module):
         mean = self.param("mean", nn.initializers.zeros, bert.states.shape[-1:])
         deviation = self.param("deviation", nn.initializers.ones, bert.states.shape[-1:])
         states = jax.lax.stop_gradient((bert.states - mean) / deviation)
-        projected = Linear(self.width, self.dtype, use_bias=False, name="projection")(noise.dropout(states, self.dropout))
+        projected = Linear(self.width, self.dtype, use_bias=False, name="projection")(
+            noise.dropout(states, self.dropout)
+        )
         return matmul(overlap_weights(bert), projected)

@@ -17,7 +17,9 @@ def as_packed(tokens: Packed | Int[Array, "batch len"]) -> Packed:
     """Plain token ids mean one sentence a row, with PAD after it."""
     if isinstance(tokens, Packed):
         return tokens
-    return Packed(tokens, (tokens != PAD).astype(jnp.int32), jnp.broadcast_to(jnp.arange(tokens.shape[1]), tokens.shape))
+    return Packed(
+        tokens, (tokens != PAD).astype(jnp.int32), jnp.broadcast_to(jnp.arange(tokens.shape[1]), tokens.shape)
+    )
 
 
 def uniform(std: float) -> nn.initializers.Initializer:

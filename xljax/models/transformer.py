@@ -137,7 +137,9 @@ class Transformer(nn.Module):
             before = jnp.roll(h, 1, axis=1) * follows
             return [before] if causal else [before, jnp.roll(h * follows, -1, axis=1)]
 
-        return View(tokens.segments, self._rotary_waves(tokens.positions), neighbours, lambda *qkv: attend(*qkv, mask=mask))
+        return View(
+            tokens.segments, self._rotary_waves(tokens.positions), neighbours, lambda *qkv: attend(*qkv, mask=mask)
+        )
 
     @nn.nowrap
     def _rotary_waves(self, positions: Array) -> tuple[Array, Array] | None:

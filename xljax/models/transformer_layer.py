@@ -88,7 +88,9 @@ class Layer(nn.Module):
             sides = ("previous",) if self.decoder else ("previous", "next")
             self.neighbour_gains = [self.param(side, nn.initializers.zeros, (shape.width,)) for side in sides]
 
-    def __call__(self, x: Array, view: View, noise: Noise, encoder: Memory | None = None, bert: Memory | None = None) -> Array:
+    def __call__(
+        self, x: Array, view: View, noise: Noise, encoder: Memory | None = None, bert: Memory | None = None
+    ) -> Array:
         shape = self.shape
 
         def self_attention(h: Array) -> Array:

@@ -23,7 +23,9 @@ def locate(name: str) -> Path:
 
         try:
             weights = hub.try_to_load_from_cache(name, "model.safetensors")
-            whole = isinstance(weights, str) and any(Path(weights).with_name(n).exists() for n in ("tokenizer.json", "vocab.txt"))
+            whole = isinstance(weights, str) and any(
+                Path(weights).with_name(n).exists() for n in ("tokenizer.json", "vocab.txt")
+            )
             folder = Path(weights).parent if whole else Path(hub.snapshot_download(name, allow_patterns=_FILES))
         except Exception as error:  # the hub's client raises those of its HTTP library too
             raise InputError(

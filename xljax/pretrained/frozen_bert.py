@@ -65,7 +65,11 @@ class FrozenBert:
         """The float16 states, [pieces, width], for each sentence's ids."""
         longest = self.model.max_positions
         outputs = [np.empty((len(ids), self.model.width), np.float16) for ids in sentences]
-        cuts = [(index, slice(at, at + longest)) for index, ids in enumerate(sentences) for at in range(0, len(ids), longest)]
+        cuts = [
+            (index, slice(at, at + longest))
+            for index, ids in enumerate(sentences)
+            for at in range(0, len(ids), longest)
+        ]
         windows = [sentences[index][cut] for index, cut in cuts]
         lengths, rng = np.array([len(window) for window in windows]), np.random.default_rng(0)
         for width, chosen in ((_ROW, lengths <= _ROW), (longest, lengths > _ROW)):

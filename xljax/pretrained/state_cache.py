@@ -52,7 +52,9 @@ class StateCache:
             for members in np.split(np.arange(len(missing)), np.flatnonzero(np.diff(shard_of)) + 1) if missing else ():
                 if not self._store([missing[member] for member in members]):
                     left = len(missing) - members[0]
-                    log.warning("BERT's cache is full; %d sentences will be computed at each use. Raise bert.cache_gb", left)
+                    log.warning(
+                        "BERT's cache is full; %d sentences will be computed at each use. Raise bert.cache_gb", left
+                    )
                     return
                 report(members[-1] + 1)
 

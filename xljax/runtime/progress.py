@@ -31,7 +31,9 @@ def progress(title: str, total: int, start: int = 0) -> Iterator[Report]:
             rich.TextColumn("left  {task.fields[note]}", markup=False),
         )
         console = rich.Console(file=sys.stderr)
-        with rich.Progress(*columns, console=console, transient=True, refresh_per_second=2, redirect_stdout=False) as bar:
+        with rich.Progress(
+            *columns, console=console, transient=True, refresh_per_second=2, redirect_stdout=False
+        ) as bar:
             task = bar.add_task(title, total=total, completed=start, note="")
             yield lambda done, note="": bar.update(task, completed=done, note=note)
         return

@@ -24,7 +24,11 @@ def check_format(folder: Path) -> None:
 def claim(folder: Path) -> Iterator[None]:
     """Makes `folder` this process's run folder. The lock goes with the process, however that ends."""
     is_run = (folder / _MARKER).exists()
-    if not is_run and folder.exists() and (folder.is_file() or any(p.name[0] != "." and p.suffix != ".log" for p in folder.iterdir())):
+    if (
+        not is_run
+        and folder.exists()
+        and (folder.is_file() or any(p.name[0] != "." and p.suffix != ".log" for p in folder.iterdir()))
+    ):
         raise InputError(f"{folder} holds files but no run; give a new or empty --workdir")
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / ".lock")

@@ -58,7 +58,10 @@ class SavedModel:
     def save(self, folder: Path) -> None:
         write_json(folder / "model.json", dataclasses.asdict(self.card))
         arrays = flatten_dict({"params": self.params, "allowed": self.allowed}, sep="/")
-        write_bytes(folder / "model.safetensors", safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()}))
+        write_bytes(
+            folder / "model.safetensors",
+            safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()}),
+        )
 
     @classmethod
     def load(cls, folder: Path) -> "SavedModel":
@@ -70,7 +73,9 @@ class SavedModel:
             arrays = unflatten_dict(safetensors.numpy.load_file(folder / "model.safetensors"), sep="/")
             tokenizer = Tokenizer((folder / TOKENIZER_FILE).read_bytes())
         except (OSError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
-            raise InputError(f"{folder} has a missing or damaged model file ({error}); copy the whole folder again") from None
+            raise InputError(
+                f"{folder} has a missing or damaged model file ({error}); copy the whole folder again"
+            ) from None
         fields |= {key: [Direction(*pair) for pair in fields[key]] for key in ("directions", "extra_directions")}
         fields["bert"] = fields["bert"] and BertReference(**fields["bert"])
         return cls(ModelCard(**fields), tokenizer, arrays["allowed"], arrays["params"])

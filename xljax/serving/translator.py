@@ -90,7 +90,10 @@ class Translator:
         card, tokenizer = self._saved.card, self._saved.tokenizer
         pieces = self._bert.pieces(parts) if self._bert else [None] * len(parts)
         tag, no_reference = [tokenizer.tag(target)], np.zeros(0, np.int32)
-        examples = [Example(np.concatenate([tag, ids]), no_reference, bert) for ids, bert in zip(tokenizer.encode(parts), pieces, strict=True)]
+        examples = [
+            Example(np.concatenate([tag, ids]), no_reference, bert)
+            for ids, bert in zip(tokenizer.encode(parts), pieces, strict=True)
+        ]
         outputs = [""] * len(parts)
         for indices, batch in decoding_batches(examples, self._collate, decoding_tokens() * 5 // max(beam, 5)):
             found = search(

@@ -28,7 +28,9 @@ _loss_sums = jax.jit(loss_sums, static_argnums=0)
 @functools.partial(jax.jit, static_argnames=("model", "ratio"))
 def _greedy_statistics(model: nn.Module, params: Any, batch: Batch, allowed: jax.Array, ratio: float) -> jax.Array:
     tokens = search(model, params, batch, allowed, beam=1, alpha=0.0, ratio=ratio).tokens[:, 0]
-    return bleu_statistics(tokens, (tokens > EOS).sum(axis=1), batch.target.tokens, (batch.target.tokens > EOS).sum(axis=1))
+    return bleu_statistics(
+        tokens, (tokens > EOS).sum(axis=1), batch.target.tokens, (batch.target.tokens > EOS).sum(axis=1)
+    )
 
 
 class DevSet:
@@ -63,6 +65,8 @@ class DevSet:
 
     def _bleu(self, params: Any, direction: Direction) -> float:
         allowed, total = self._allowed[direction.target], jnp.zeros(10, jnp.int32)
-        for _, batch in decoding_batches(self._examples[direction], self._collate, 2 * decoding_tokens(), self._widths[1]):
+        for _, batch in decoding_batches(
+            self._examples[direction], self._collate, 2 * decoding_tokens(), self._widths[1]
+        ):
             total += _greedy_statistics(self._model, params, shard_rows(self._mesh, batch), allowed, self._ratio)
         return float(jax.jit(bleu_from_statistics)(total))

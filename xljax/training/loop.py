@@ -44,7 +44,7 @@ class Loop:
         else:
             like = {"state": stepper.abstract_state, "best": stepper.task.weights(stepper.abstract_state)}
             arrays, notes = self._checkpoints.restore(like, stepper.sharding)
-            self.state, self.best, self.record = arrays["state"], jax.device_get(arrays["best"]), Record(**notes)
+            self.state, self.best, self.record = (arrays["state"], jax.device_get(arrays["best"]), Record(**notes))
             log.info("Resuming from step %d", self.record.step)
         self._log = MetricsLog(folder, self.record.step)
         self._running: list[dict[str, jax.Array]] = []
@@ -73,7 +73,11 @@ class Loop:
     ) -> None:
         """Trains up to `steps`. `evaluate` gives the merit of some weights, higher being better, and metrics."""
         record, saved_at = self.record, time.monotonic()
-        with contextlib.closing(self._log), _deferred_signals() as signals, progress("Training", steps, record.step) as report:
+        with (
+            contextlib.closing(self._log),
+            _deferred_signals() as signals,
+            progress("Training", steps, record.step) as report,
+        ):
             while record.step < steps and not 0 < patience <= record.evaluations_since_best:
                 self._advance()
                 report(record.step, self._note)
@@ -85,7 +89,9 @@ class Loop:
                     raise self._diverged("the weights are")
                 if due:
                     self._evaluate(evaluate, on_best)
-                self._checkpoints.save(record.step, {"state": self.state, "best": self.best}, dataclasses.asdict(record))
+                self._checkpoints.save(
+                    record.step, {"state": self.state, "best": self.best}, dataclasses.asdict(record)
+                )
                 self._logged_at = saved_at = time.monotonic()
                 self._tokens_since = 0
                 if signals:
@@ -119,13 +125,19 @@ class Loop:
         self._note = f"loss {metrics['train/loss']:.2f}, {speed:,.0f} tokens/s"
         self.record.sums, self._logged_at, self._tokens_since = {}, now, 0
 
-    def _evaluate(self, evaluate: Callable[[Any], tuple[float, dict[str, float]]], on_best: Callable[[Any], None]) -> None:
+    def _evaluate(
+        self, evaluate: Callable[[Any], tuple[float, dict[str, float]]], on_best: Callable[[Any], None]
+    ) -> None:
         record = self.record
         merit, metrics = evaluate(self._stepper.task.weights(self.state))
         if not all(map(math.isfinite, metrics.values())):
             raise self._diverged("the dev loss is")
         self._log.write(record.step, metrics)
-        log.info("Step %d: %s", record.step, ", ".join(f"{name} {value:.2f}" for name, value in metrics.items() if name.count("/") == 1))
+        log.info(
+            "Step %d: %s",
+            record.step,
+            ", ".join(f"{name} {value:.2f}" for name, value in metrics.items() if name.count("/") == 1),
+        )
         record.evaluations_since_best += 1
         if record.best_merit is None or merit > record.best_merit:
             record.best_merit, record.best_step, record.evaluations_since_best = merit, record.step, 0
@@ -136,8 +148,14 @@ class Loop:
         return jax.tree.map(np.array, self._stepper.task.weights(self.state))
 
     def _diverged(self, what: str) -> DivergedError:
-        kept = "nothing was saved" if self._checkpoints.step is None else f"the checkpoint of step {self._checkpoints.step} is kept"
-        return DivergedError(f"{what} not finite by step {self.record.step}; {kept}. Start a new run with a lower train.learning_rate")
+        kept = (
+            "nothing was saved"
+            if self._checkpoints.step is None
+            else f"the checkpoint of step {self._checkpoints.step} is kept"
+        )
+        return DivergedError(
+            f"{what} not finite by step {self.record.step}; {kept}. Start a new run with a lower train.learning_rate"
+        )
 
 
 @contextlib.contextmanager

@@ -13,7 +13,12 @@ from xljax.runtime.matmul import matmul
 HOLD = 0.4  # the share of a linear schedule that passes before the rate starts to fall
 
 # Four of the Polar Express polynomials (Amsel et al. 2025), in place of Muon's five equal ones.
-_POLYNOMIALS = ((8.2051, -22.9019, 16.4607), (4.0669, -2.8612, 0.5184), (3.2856, -2.4153, 0.4853), (2.2779, -1.6198, 0.3985))
+_POLYNOMIALS = (
+    (8.2051, -22.9019, 16.4607),
+    (4.0669, -2.8612, 0.5184),
+    (3.2856, -2.4153, 0.4853),
+    (2.2779, -1.6198, 0.3985),
+)
 
 
 def orthogonalise(matrix: Float[Array, "inputs outputs"], dtype: DTypeLike) -> Float[Array, "inputs outputs"]:

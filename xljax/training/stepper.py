@@ -44,7 +44,8 @@ class Stepper:
             init = jax.jit(task.init, out_shardings=self.sharding).lower(self._init_key, self._prototype)
             compiling_init, self.abstract_state = pool.submit(init.compile), init.out_info
             compiling = {
-                _shapes(batch): pool.submit(jitted.lower(self.abstract_state, batch, self._key, 0).compile) for batch in prototypes
+                _shapes(batch): pool.submit(jitted.lower(self.abstract_state, batch, self._key, 0).compile)
+                for batch in prototypes
             }
         self._init = compiling_init.result()
         self._steps = {shapes: future.result() for shapes, future in compiling.items()}

@@ -46,7 +46,9 @@ def _surprisal_backward(smoothing: float, saved: tuple[Array, ...], grad: Array)
 surprisal.defvjp(_surprisal_forward, _surprisal_backward)
 
 
-def loss_sums(model: nn.Module, params: Any, batch: Batch, key: Array | None = None, smoothing: float = 0) -> dict[str, Array]:
+def loss_sums(
+    model: nn.Module, params: Any, batch: Batch, key: Array | None = None, smoothing: float = 0
+) -> dict[str, Array]:
     """The summed loss, and the tokens that it covers. A key turns dropout on."""
     rngs = {} if key is None else {"dropout": key}
     logits: Any = model.apply({"params": params}, *batch, train=key is not None, rngs=rngs)
@@ -104,4 +106,6 @@ class TranslationTask:
             return jax.tree.map(jnp.add, total, gradient(params, *part)), None
 
         zero = jax.tree.map(jnp.zeros_like, params), {"loss": jnp.float32(0), "tokens": jnp.int32(0)}
-        return jax.lax.scan(add_part, zero, (jax.tree.map(interleaved, batch), jax.random.split(key, self.accumulate)))[0]
+        return jax.lax.scan(add_part, zero, (jax.tree.map(interleaved, batch), jax.random.split(key, self.accumulate)))[
+            0
+        ]

@@ -78,7 +78,9 @@ class Grammar:
         )
 
     def _phrase(self, noun: Concept) -> Phrase:
-        return Phrase(noun, self._near(noun, "determiner"), self._near(noun, "adjective") if self._chance(0.5) else None)
+        return Phrase(
+            noun, self._near(noun, "determiner"), self._near(noun, "adjective") if self._chance(0.5) else None
+        )
 
     def _near(self, head: Concept, kind: str, role: str = "") -> Concept:
         if (head, kind + role) not in self._companions:

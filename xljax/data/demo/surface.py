@@ -34,14 +34,18 @@ def lexicons(seed: int) -> dict[str, Lexicon]:
 
     def coin(style: Style, syllables: int) -> str:
         while True:
-            word = "".join(chooser.choice(part.split()) for _ in range(syllables) for part in (style.onsets, style.rimes))
+            word = "".join(
+                chooser.choice(part.split()) for _ in range(syllables) for part in (style.onsets, style.rimes)
+            )
             if word not in taken:
                 taken.add(word)
                 return word
 
     def lexicon(style: Style) -> Lexicon:
         counts = COUNTS | {"pronoun": GENDERS if style.gendered else 1, "particle": 2 if style.head_final else 0}
-        return {(kind, rank): coin(style, 1 if rank < 8 else 2) for kind, count in counts.items() for rank in range(count)}
+        return {
+            (kind, rank): coin(style, 1 if rank < 8 else 2) for kind, count in counts.items() for rank in range(count)
+        }
 
     return {language: lexicon(style) for language, style in STYLES.items()}
 

@@ -23,9 +23,16 @@ _BERT_PIECES_A_TOKEN = 2
 
 class Dataset:
     def __init__(
-        self, folder: Path, sources: Sources, tokenizer: Tokenizer, bert: FrozenBert | None, *, max_length: int, seed: int
+        self,
+        folder: Path,
+        sources: Sources,
+        tokenizer: Tokenizer,
+        bert: FrozenBert | None,
+        *,
+        max_length: int,
+        seed: int,
     ) -> None:
-        self._folder, self._sources, self._tokenizer, self._bert, self._seed = folder, sources, tokenizer, bert, seed
+        self._folder, self._sources, self._tokenizer, self._bert, self._seed = (folder, sources, tokenizer, bert, seed)
         self.limits = (max_length, max_length, _BERT_PIECES_A_TOKEN * max_length)[: 3 if bert else 2]
         self.counts: dict[str, dict[str, int]] = {}
         self.train = [self._trainable(part) for part in sources.train]
@@ -48,7 +55,9 @@ class Dataset:
             return self._store(text, str(index), lambda lines: self._tokenizer.encode(lines, seed))
 
         return [
-            dataclasses.replace(bitext, sources=[*bitext.sources, *(sampled(part.source, index) for index in range(1, count))])
+            dataclasses.replace(
+                bitext, sources=[*bitext.sources, *(sampled(part.source, index) for index in range(1, count))]
+            )
             for bitext, part in zip(self.train, self._sources.train, strict=True)
         ]
 

@@ -18,8 +18,24 @@ _CHOICES = {
     "train.precision": ("float32", "bfloat16"),
     "train.select": ("bleu", "loss"),
 }
-_MAY_BE_ZERO = {"seed", "train.plain_steps", "train.warmup", "train.patience", "train.weight_decay", "train.clip_norm", "bert.cache_gb", "decode.length_penalty"}
-_FRACTIONS = {"model.dropout", "model.embedding_dropout", "model.word_dropout", "train.label_smoothing", "train.average", "bert.drop_net"}
+_MAY_BE_ZERO = {
+    "seed",
+    "train.plain_steps",
+    "train.warmup",
+    "train.patience",
+    "train.weight_decay",
+    "train.clip_norm",
+    "bert.cache_gb",
+    "decode.length_penalty",
+}
+_FRACTIONS = {
+    "model.dropout",
+    "model.embedding_dropout",
+    "model.word_dropout",
+    "train.label_smoothing",
+    "train.average",
+    "bert.drop_net",
+}
 _MOST = {"seed": 2**31 - 1, "bert.drop_net": 0.5, "decode.beam": 100, "data.max_length": 1024, "train.steps": 2**31 - 1}
 
 

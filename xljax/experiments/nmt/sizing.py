@@ -63,7 +63,9 @@ def derive(config: ConfigDict, work: Workload) -> None:
 
     size = _SIZES[0][1]
     for least_corpus, larger in _SIZES:
-        if work.train >= least_corpus and affordable_tokens(larger) >= _LEAST_TOKENS_A_WEIGHT * larger.weights(work.outputs):
+        if work.train >= least_corpus and affordable_tokens(larger) >= _LEAST_TOKENS_A_WEIGHT * larger.weights(
+            work.outputs
+        ):
             size = larger
     if model.width is not None:
         size = size._replace(ffn=3 * model.width, heads=math.gcd(model.width // 2, 8 if model.width >= 512 else 4))

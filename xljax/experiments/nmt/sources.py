@@ -60,7 +60,9 @@ class Sources:
 
     def seen_in_training(self, part: Part) -> int:
         """How many of the part's source lines are also training lines."""
-        sides = [(p, side) for p in self.train for side in (p.source, p.target) if side.language == part.direction.source]
+        sides = [
+            (p, side) for p in self.train for side in (p.source, p.target) if side.language == part.direction.source
+        ]
         known = np.concatenate([side.hashes[p.chosen] for p, side in sides])
         return int(np.isin(part.source.hashes[part.chosen & part.source.filled], known).sum())
 
@@ -71,7 +73,9 @@ def gather(config: ConfigDict) -> Sources:
         log.info("No data.dir is set, so this run uses the synthetic demo corpus, whose words are invented")
     main = Corpus(user_path(config.data.dir) if config.data.dir else demo_corpus())
     directions = main.directions(config.data.directions or ("" if config.data.dir else _DEMO_DIRECTIONS))
-    train, dev, test = ([part for d in directions if (part := _part(main, split, d))] for split in ("train", "dev", "test"))
+    train, dev, test = (
+        [part for d in directions if (part := _part(main, split, d))] for split in ("train", "dev", "test")
+    )
 
     held_out = 0
     if lacking := [part for part in train if part.direction not in {found.direction for found in dev}]:
@@ -79,7 +83,9 @@ def gather(config: ConfigDict) -> Sources:
         held_out = int(chosen.sum())
         dev += [dataclasses.replace(part, chosen=chosen) for part in lacking]
         # Out of every direction, and with their repeats, or dev would measure memory.
-        train = [dataclasses.replace(p, chosen=_without(p, chosen)) if len(p.chosen) == len(chosen) else p for p in train]
+        train = [
+            dataclasses.replace(p, chosen=_without(p, chosen)) if len(p.chosen) == len(chosen) else p for p in train
+        ]
         log.info("%s has no dev set, so %d lines of train are held out as one", main.folder, held_out)
 
     respaced: dict[object, Text] = {}
@@ -89,7 +95,9 @@ def gather(config: ConfigDict) -> Sources:
         assert part is not None
         if held_out and corpus.folder == main.folder:
             part = dataclasses.replace(part, chosen=_without(part, chosen))
-        source, target = (respaced.setdefault(text.path, _spaced_like(main, text)) for text in (part.source, part.target))
+        source, target = (
+            respaced.setdefault(text.path, _spaced_like(main, text)) for text in (part.source, part.target)
+        )
         train.append(dataclasses.replace(part, name=f"{folder}:{part.direction}", source=source, target=target))
     return Sources(train, dev, test, directions, held_out)
 
@@ -110,7 +118,9 @@ def _hold_out(parts: list[Part]) -> np.ndarray:
         raise InputError(f"the train files in {parts[0].source.path.parent} differ in length; make them line-aligned")
     usable = np.flatnonzero(np.any([part.filled for part in parts], axis=0))
     chosen = np.zeros_like(parts[0].chosen)
-    chosen[np.random.default_rng(0).choice(usable, min(_MOST_HELD_OUT, max(1, len(usable) // 20)), replace=False)] = True
+    chosen[np.random.default_rng(0).choice(usable, min(_MOST_HELD_OUT, max(1, len(usable) // 20)), replace=False)] = (
+        True
+    )
     return chosen
 
 

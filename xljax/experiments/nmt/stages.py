@@ -57,7 +57,9 @@ def build_task(config: ConfigDict, card: ModelCard) -> TranslationTask:
     if train.clip_norm:
         optimizer = optax.chain(optax.clip_by_global_norm(train.clip_norm), optimizer)
     module = card.module(train.precision)
-    return TranslationTask(module, optimizer, train.schedule, train.warmup, train.label_smoothing, train.accumulate, train.average)
+    return TranslationTask(
+        module, optimizer, train.schedule, train.warmup, train.label_smoothing, train.accumulate, train.average
+    )
 
 
 class Experiment:
@@ -78,10 +80,21 @@ class Experiment:
             write_bytes(folder / TOKENIZER_FILE, learn_tokenizer(config, self.sources, self.parent).model)
         self.tokenizer = Tokenizer((folder / TOKENIZER_FILE).read_bytes())
         self.allowed = allowed_outputs(self.tokenizer, self.sources, self.parent)
-        self.data = Dataset(folder / "data", self.sources, self.tokenizer, self.bert, max_length=config.data.max_length, seed=config.seed)
+        self.data = Dataset(
+            folder / "data",
+            self.sources,
+            self.tokenizer,
+            self.bert,
+            max_length=config.data.max_length,
+            seed=config.seed,
+        )
         tokens = (
             sum(int(bitext.lengths(bitext.lines)[:, 1].sum()) for bitext in bitexts)
-            for bitexts in (self.data.train, map(self.data.bitext, self.sources.dev), map(self.data.bitext, self._final_parts))
+            for bitexts in (
+                self.data.train,
+                map(self.data.bitext, self.sources.dev),
+                map(self.data.bitext, self._final_parts),
+            )
         )
         self.work = sizing.Workload(next(tokens), next(tokens), next(tokens), len(next(iter(self.allowed.values()))))
         sizing.derive(config, self.work)
@@ -105,7 +118,13 @@ class Experiment:
         stepper = Stepper(build_task(config, self.card), self.sampler, mesh, config.seed)
         loop = Loop(stepper, self.folder, lambda state: jax.device_put(self._initial(state), stepper.sharding))
         weights = sum(leaf.size for leaf in jax.tree.leaves(loop.best))
-        log.info("Training %.1fM weights on %d %s device(s), in %s", weights / 1e6, mesh.size, jax.default_backend(), config.train.precision)
+        log.info(
+            "Training %.1fM weights on %d %s device(s), in %s",
+            weights / 1e6,
+            mesh.size,
+            jax.default_backend(),
+            config.train.precision,
+        )
         if not self._saved.is_settled:
             self._settle_steps(loop)
         loop.state = loop.state._replace(total_steps=jax.device_put(np.int32(config.train.steps), stepper.sharding))
@@ -114,7 +133,9 @@ class Experiment:
         for part in self.sources.dev:
             bitext = self.data.bitext(part)
             examples[part.direction] = [bitext.example(line).clipped(self.data.limits) for line in bitext.lines]
-        dev = DevSet(self.card.module(config.train.precision), examples, self.collate, mesh, self.allowed, self.card.length_ratio)
+        dev = DevSet(
+            self.card.module(config.train.precision), examples, self.collate, mesh, self.allowed, self.card.length_ratio
+        )
 
         def evaluate(params: Any) -> tuple[float, dict[str, float]]:
             metrics = dev(params)
@@ -124,7 +145,13 @@ class Experiment:
 
         model = functools.partial(SavedModel, self.card, self.tokenizer, self.allowed)
         train = config.train
-        loop.run(train.steps, evaluate, lambda best: model(best).save(self.folder), eval_every=train.eval_every, patience=train.patience)
+        loop.run(
+            train.steps,
+            evaluate,
+            lambda best: model(best).save(self.folder),
+            eval_every=train.eval_every,
+            patience=train.patience,
+        )
         model(loop.best).save(self.folder)
         return model(loop.best), {"weights": weights, "steps": loop.record.step, "best_step": loop.record.best_step}
 
@@ -138,12 +165,21 @@ class Experiment:
             log.info("Translating %s %s", split, part.name)
             sources, references = (part.read(read_lines(text.path)) for text in (part.source, part.target))
             hypotheses = translator.translate(sources, to=part.direction.target)
-            write_bytes(self.folder / "hypotheses" / f"{split}.{part.name}", "".join(f"{line}\n" for line in hypotheses).encode())
+            write_bytes(
+                self.folder / "hypotheses" / f"{split}.{part.name}",
+                "".join(f"{line}\n" for line in hypotheses).encode(),
+            )
             counts = {"lines": len(sources), "lines_in_train": self.sources.seen_in_training(part)}
-            results.setdefault(split, {})[part.name] = score([hypotheses], references, part.direction.target)[0] | counts
+            results.setdefault(split, {})[part.name] = (
+                score([hypotheses], references, part.direction.target)[0] | counts
+            )
             rows = islice(zip(sources, hypotheses, references, strict=True), _SAMPLES)
             samples[part.name] = [dict(zip(("source", "translation", "reference"), row, strict=True)) for row in rows]
-        data = {"synthetic": not self.config.data.dir, "train": self.data.counts, "held_out_as_dev": self.sources.held_out}
+        data = {
+            "synthetic": not self.config.data.dir,
+            "train": self.data.counts,
+            "held_out_as_dev": self.sources.held_out,
+        }
         return results | {"samples": samples, "data": data}
 
     @property
@@ -164,7 +200,7 @@ class Experiment:
     def _train_plain(self) -> None:
         """Zhu et al.'s first stage: the same run without BERT, in a folder of its own."""
         plain = copy.deepcopy(self._saved.as_given)
-        plain.bert.fusion, plain.train.steps, plain.train.plain_steps = "none", self.config.train.plain_steps, 0
+        plain.bert.fusion, plain.train.steps, plain.train.plain_steps = ("none", self.config.train.plain_steps, 0)
         plain.train.minutes = self.config.train.minutes and self.config.train.minutes / 2
         results = run_config(plain, self.folder / "plain")
         self.baseline = {"baseline": {split: results[split] for split in ("test", "dev") if split in results}}
@@ -183,7 +219,11 @@ class Experiment:
         return ModelCard(
             architecture,
             self.sources.directions,
-            list(dict.fromkeys(part.direction for part in self.sources.train if part.direction not in self.sources.directions)),
+            list(
+                dict.fromkeys(
+                    part.direction for part in self.sources.train if part.direction not in self.sources.directions
+                )
+            ),
             longest_source=max(longest, self.parent.card.longest_source if self.parent else 0),
             length_ratio=float(np.clip(np.ceil(4 * np.quantile(lengths[:, 1] / lengths[:, 0], 0.99)) / 4, 1.5, 8)),
             beam=config.decode.beam,
@@ -194,13 +234,21 @@ class Experiment:
     def _initial(self, state: TrainState) -> TrainState:
         params = jax.tree.map(np.array, state.params)
         if self.cache and "bert_embedding" in params:
-            sentences = [example.bert.ids for step in range(16) for row in self.sampler.rows(step)[1] for example in row if example.bert]
+            sentences = [
+                example.bert.ids
+                for step in range(16)
+                for row in self.sampler.rows(step)[1]
+                for example in row
+                if example.bert
+            ]
             states = np.concatenate(self.cache.states(sentences)).astype(np.float32)
             params["bert_embedding"] |= {"mean": states.mean(axis=0), "deviation": states.std(axis=0) + 1e-3}
         if self.parent is not None:
             params = inherit(params, self.tokenizer, self.parent)
         # Copies, since each is donated.
-        return state._replace(params=jax.tree.map(np.array, params), average=state.average and jax.tree.map(np.array, params))
+        return state._replace(
+            params=jax.tree.map(np.array, params), average=state.average and jax.tree.map(np.array, params)
+        )
 
     def _settle_steps(self, loop: Loop) -> None:
         """Turns a time budget into steps, by timing the first ones: the rate doesn't yet depend on the total."""
@@ -215,5 +263,7 @@ class Experiment:
             fitting = sizing.steps_within(self.config, self.work, deadline - time.monotonic(), step_seconds)
             train.steps = max(min(loop.record.step + fitting, most), loop.record.step + 1)
             log.info("%g minutes allow %d steps", train.minutes, train.steps)
-        train.eval_every = train.eval_every or -(-train.steps // sizing.evaluations(self.config, self.work, train.steps))
+        train.eval_every = train.eval_every or -(
+            -train.steps // sizing.evaluations(self.config, self.work, train.steps)
+        )
         self._saved.save(settled=True)

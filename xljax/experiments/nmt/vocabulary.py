@@ -33,7 +33,10 @@ def learn_tokenizer(config: ConfigDict, sources: Sources, parent: SavedModel | N
 
 
 def allowed_outputs(tokenizer: Tokenizer, sources: Sources, parent: SavedModel | None) -> dict[str, np.ndarray]:
-    masks = {language: np.array([piece in pieces for piece in tokenizer.pieces]) for language, pieces in _written(tokenizer, sources, parent).items()}
+    masks = {
+        language: np.array([piece in pieces for piece in tokenizer.pieces])
+        for language, pieces in _written(tokenizer, sources, parent).items()
+    }
     outputs = max(int(np.flatnonzero(mask)[-1]) for mask in masks.values()) + 1
     return {language: mask[: max(outputs, UNK + 1)] for language, mask in masks.items()}
 

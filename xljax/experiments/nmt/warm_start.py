@@ -18,7 +18,11 @@ def load_parent(config: ConfigDict, folder: Path) -> SavedModel:
     """The model in `folder`. Sizes that `config` leaves unset become the parent's."""
     parent = SavedModel.load(folder)
     theirs = parent.card.architecture
-    conflicts = [f"model.{key} is {theirs[key]} there and {config.model[key]} here" for key in _SHAPE_KEYS if config.model[key] not in (None, theirs[key])]
+    conflicts = [
+        f"model.{key} is {theirs[key]} there and {config.model[key]} here"
+        for key in _SHAPE_KEYS
+        if config.model[key] not in (None, theirs[key])
+    ]
     if theirs["fusion"] not in ("none", config.bert.fusion):
         conflicts.append(f"bert.fusion is {theirs['fusion']} there and {config.bert.fusion} here")
     if parent.card.bert is not None:

@@ -1,0 +1,86 @@
+"""Training speed beside Eole: the same Transformer shape on the same batches, in one run.
+
+    python benchmarks/train_speed.py CORPUS ja-vi --eole-python /path/to/venv/bin/python
+
+Each system trains on the same sentence pairs at each step, in its own layout: we pack them into rows, and
+Eole pads them. As padding costs Eole dearly, it is also timed on the same pairs sorted into batches by
+length, as its own loader would make them. The ratio is against Eole's best.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from xljax.runtime.process import tune_process
+
+WARM_UP = 5
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus")
+    parser.add_argument("direction")
+    parser.add_argument("--eole-python", help="the Python of an environment that has Eole")
+    parser.add_argument("--steps", type=int, default=40)
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    tune_process()
+    with tempfile.TemporaryDirectory() as scratch:
+        time_ours, job = prepare(arguments, Path(scratch))
+        speeds = {}
+        for _ in range(arguments.rounds):
+            measured = {"xljax": time_ours()}
+            if arguments.eole_python:
+                command = [arguments.eole_python, Path(__file__).with_name("eole_steps.py"), job]
+                measured |= json.loads(subprocess.check_output(command, cwd=scratch).splitlines()[-1])
+            for name, speed in measured.items():
+                speeds.setdefault(name, []).append(speed)
+    medians = {name: statistics.median(values) for name, values in speeds.items()}
+    for name, values in speeds.items():
+        print(f"{name:<44}{medians[name]:>8,.0f} target tokens/s  ({min(values):,.0f} to {max(values):,.0f})")
+    ours = medians.pop("xljax")
+    print(f"Ratio to Eole's best: {ours / max(medians.values()):.2f}" if medians else "Eole skipped: no --eole-python")
+
+
+def prepare(arguments, scratch):
+    """The run that `train.minutes=10` would make: a function that times it, and the same job for Eole."""
+    import jax
+
+    from xljax.experiments.config import SavedConfig, load_config
+    from xljax.experiments.nmt.settings import checked
+    from xljax.experiments.nmt.stages import Experiment, build_task
+    from xljax.runtime.mesh import make_mesh
+    from xljax.training.stepper import Stepper
+
+    keys = {"data.dir": arguments.corpus, "data.directions": arguments.direction, "train.minutes": 10}
+    config = checked(load_config("multilingual", keys))
+    experiment = Experiment(config, scratch, SavedConfig(scratch, config), time.monotonic())
+    stepper = Stepper(build_task(config, experiment.card), experiment.sampler, make_mesh(), config.seed)
+    steps = range(WARM_UP + arguments.steps)
+    batches = [
+        [(e.source.tolist(), e.target.tolist()) for row in experiment.sampler.rows(step)[1] for e in row]
+        for step in steps
+    ]
+    job = {"model": experiment.card.architecture, "batches": batches, "warm_up": WARM_UP}
+    (scratch / "job.json").write_text(json.dumps(job))
+    print(experiment.card.architecture, config.train.precision)
+
+    def time_ours():
+        state = stepper.init()
+        for step in steps:
+            if step == WARM_UP:
+                jax.block_until_ready(state)
+                began = time.perf_counter()
+            state, _ = stepper(state, step)
+        jax.block_until_ready(state)
+        return sum(len(target) for batch in batches[WARM_UP:] for _, target in batch) / (time.perf_counter() - began)
+
+    return time_ours, scratch / "job.json"
+
+
+if __name__ == "__main__":
+    main()

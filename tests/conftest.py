@@ -1,0 +1,41 @@
+import os
+import tempfile
+
+import pytest
+from hypothesis import settings
+
+from xljax.runtime.process import tune_process
+
+# Before JAX is imported, and inherited by the commands that tests start.
+_CACHE = tempfile.TemporaryDirectory(prefix="xljax-tests-")
+os.environ["XLJAX_CACHE"] = _CACHE.name
+tune_process()
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    from xljax.data.demo import write_demo
+
+    folder = tmp_path_factory.mktemp("corpus")
+    write_demo(folder, train=300, held_out=12, mono=10)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    from reference.tiny_bert import write_tiny_bert
+
+    return write_tiny_bert(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture(scope="session")
+def trained(corpus, tmp_path_factory):
+    """A finished run, too short to be any good."""
+    from helpers import train
+
+    folder = tmp_path_factory.mktemp("trained")
+    train(folder, corpus)
+    return folder

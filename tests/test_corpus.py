@@ -1,0 +1,85 @@
+from itertools import combinations
+
+import pytest
+from helpers import lines_of, write_corpus
+
+from xljax import InputError
+from xljax.data.demo import write_demo
+from xljax.experiments.config import load_config
+from xljax.experiments.nmt.settings import checked
+from xljax.experiments.nmt.sources import gather
+
+PAIRS = {"train.en": [f"word {n}, yes." for n in range(60)], "train.vi": [f"từ {n}, vâng." for n in range(60)]}
+
+
+def sources(folder, **keys):
+    return gather(
+        checked(load_config("multilingual", {"data.dir": folder} | {f"data.{k}": v for k, v in keys.items()}))
+    )
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"train.vi": ["a"] * 59}, r"train\.en has 60 lines but .*train\.vi has 59"),
+        ({"train.docids": ["a"] * 3}, r"train\.docids has 3 lines but .* has 60"),
+        ({"test.en": ["a"]}, r"test\.en has no other side"),
+        ({"train.vi": [""] * 60}, "under 2 lines"),
+        ({"train.vi.gz": []}, "remove one"),
+    ],
+)
+def test_a_faulty_corpus_is_refused(tmp_path, files, message):
+    with pytest.raises(InputError, match=message):
+        sources(write_corpus(tmp_path, PAIRS | files))
+
+
+def test_an_unknown_direction_lists_the_languages(tmp_path):
+    with pytest.raises(InputError, match="en, vi"):
+        sources(write_corpus(tmp_path, PAIRS), directions="en-fr")
+
+
+def test_a_held_out_dev_set_is_in_no_training_direction(tmp_path):
+    found = sources(write_corpus(tmp_path, {name: lines * 2 for name, lines in PAIRS.items()}))
+    assert found.held_out == 6 and len(found.dev) == len(found.train) == 2
+    assert [found.seen_in_training(part) for part in found.dev] == [0, 0]
+
+
+def test_awkward_paths_and_codes(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_corpus(tmp_path / "私の data", {"train.EN": PAIRS["train.en"], "train.vi_VN": PAIRS["train.vi"]})
+    assert list(map(str, sources("~/私の data", directions="en-US-VI").directions)) == ["en-vi"]
+
+
+def test_extra_corpora_train_only_and_are_respaced(tmp_path):
+    extra = write_corpus(tmp_path / "extra", {"train.fr": ["mot , oui ."] * 9, "train.vi": ["từ 7 , vâng ."] * 9})
+    found = sources(write_corpus(tmp_path / "main", PAIRS), directions="en-vi", extra=f"{extra}:fr-vi")
+    assert set(found.train[1].target) == {"từ 7, vâng."}
+    assert [part.name for part in found.dev] == ["en-vi"]
+
+
+def test_the_demo_is_seeded_and_its_languages_share_no_spelling(corpus, tmp_path):
+    write_demo(tmp_path, train=300, held_out=12, mono=10)
+    assert all(path.read_bytes() == (corpus / path.name).read_bytes() for path in tmp_path.iterdir())
+    words = [set(" ".join(lines_of(corpus / f"train.{code}")).lower().split()) for code in ("en", "fr", "de", "vi")]
+    assert not any(first & second for first, second in combinations(words, 2))
+
+
+def test_the_demo_lexicon_translates_its_text(corpus):
+    lexicon = dict(line.split("\t") for line in lines_of(corpus / "lexicon.en-fr"))
+    for english, french, distance in zip(
+        *(lines_of(corpus / f"train.{x}") for x in ("en", "fr", "antecedents")), strict=True
+    ):
+        if distance == "0":
+            assert sorted(lexicon[word] for word in english.lower()[:-1].split()) == sorted(french.lower()[:-1].split())
+
+
+def test_demo_pronouns_need_an_earlier_sentence_of_their_document(corpus):
+    english, vietnamese, documents, distances = (
+        lines_of(corpus / f"train.{x}") for x in ("en", "vi", "docids", "antecedents")
+    )
+    pronouns = [(line, int(distance)) for line, distance in enumerate(distances) if distance != "0"]
+    assert all(documents[line] == documents[line - distance] for line, distance in pronouns)
+    assert [len({text[line].split()[0] for line, _ in pronouns}) for text in (vietnamese, english)] == [1, 3]
+    # The antecedent's noun, which starts a Vietnamese sentence, settles the English pronoun.
+    links = {(vietnamese[line - distance].split()[0], english[line].split()[0]) for line, distance in pronouns}
+    assert len(links) == len({noun for noun, _ in links})

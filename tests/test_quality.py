@@ -1,0 +1,35 @@
+"""Floors on the demo corpus."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from xljax.experiments.config import flatten, load_config
+from xljax.experiments.run import run
+
+pytestmark = pytest.mark.slow
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_readmes_first_command(tmp_path):
+    arguments = shlex.split(re.search(r"python (-m xljax\.main .*)", (ROOT / "README.md").read_text())[1])
+    out = subprocess.check_output([sys.executable, *arguments, f"--workdir={tmp_path}"], cwd=ROOT).decode()
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert "translation:" in out and "synthetic" in out
+    assert len(results["test"]) == 2 and all(scores["bleu"] >= 80 for scores in results["test"].values())
+
+
+def test_one_model_translates_six_directions(tmp_path):
+    keys = {"data.directions": "ja-vi,vi-ja,ja-en,en-ja,vi-en,en-vi", "train.steps": 1500}
+    results = run(load_config("multilingual", keys), tmp_path)
+    assert len(results["test"]) == 6 and all(scores["bleu"] >= 70 for scores in results["test"].values())
+
+
+def test_the_docs_name_every_key():
+    documented = set(re.findall(r"`([a-z_.]+)`", (ROOT / "docs/config.md").read_text()))
+    assert {key for key, _ in flatten(load_config("bert_fused"))} <= documented

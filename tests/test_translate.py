@@ -1,0 +1,58 @@
+import subprocess
+import sys
+
+import pytest
+from helpers import lines_of, start, xljax
+
+from xljax import InputError, Translator
+
+
+@pytest.fixture(scope="module")
+def translator(trained):
+    return Translator.load(trained)
+
+
+def test_lines_in_lines_out_whatever_they_hold(translator, corpus):
+    lines = ["", "😀 Ωμέγα <2ja> </s>", " \t", "a\u2028b\rc", lines_of(corpus / "test.vi")[0]]
+    outputs = translator.translate(lines, to="ja")
+    assert len(outputs) == 5 and outputs[0] == outputs[2] == "" != outputs[4]
+    assert not any(mark in output for output in outputs for mark in ("<unk>", "⁇", "\n", "\ufffd"))
+
+
+def test_a_long_line_is_split_and_rejoined(translator, corpus):
+    sentences = lines_of(corpus / "test.vi")[:6]
+    assert translator.translate([" ".join(sentences * 120)], to="ja") == [
+        "".join(translator.translate(sentences, to="ja") * 120)
+    ]
+
+
+def test_alone_or_in_a_batch(translator, corpus):
+    lines = lines_of(corpus / "test.ja")
+    assert translator.translate(lines, to="vi") == [translator.translate([line], source="JA")[0] for line in lines]
+
+
+@pytest.mark.parametrize("options", [{"to": "fr"}, {"source": "fr", "to": "vi"}, {}])
+def test_a_language_that_the_model_lacks_is_refused(translator, options):
+    with pytest.raises(InputError, match="ja, vi"):
+        translator.translate(["a"], **options)
+
+
+def test_the_command_answers_before_its_input_ends(trained, translator, corpus):
+    first, second = lines_of(corpus / "test.ja")[:2]
+    with start("translate", trained, "--to", "vi", env={"LC_ALL": "C", "PYTHONUTF8": "0"}) as process:
+        process.stdin.write(f"\ufeff{first}\r\n".encode())
+        process.stdin.flush()
+        answer = process.stdout.readline()
+        rest, _ = process.communicate(f"\n{second}".encode(), timeout=120)
+    assert (answer + rest).decode().split("\n")[:-1] == translator.translate([first, "", second], to="vi")
+
+
+@pytest.mark.parametrize("arguments", [("translate", "nowhere"), ("train", "--config=nothing"), ("train",)])
+def test_a_mistake_is_one_line_and_status_2(arguments, tmp_path):
+    status, out, error = xljax(*arguments, cwd=tmp_path)
+    assert (status, out, error.count("\n")) == (2, "", 1)
+
+
+def test_help_and_importing_load_no_jax():
+    code = "import sys, atexit, xljax.cli; atexit.register(lambda: print('jax' in sys.modules)); xljax.cli.main(['train', '--help'])"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("False\n")
