@@ -45,7 +45,7 @@ def test_orthogonalising_approaches_the_polar_factor(shape):
     left, _, right = np.linalg.svd(matrix, full_matrices=False)
     found = left.T @ np.asarray(orthogonalise(matrix, "float32")) @ right.T
     np.testing.assert_allclose(found, np.diag(np.diag(found)), atol=1e-3)
-    np.testing.assert_allclose(np.diag(found), 1, atol=0.35)
+    np.testing.assert_allclose(np.diag(found), 1, atol=0.11)
 
 
 def test_schedules():

@@ -54,5 +54,6 @@ def test_a_mistake_is_one_line_and_status_2(arguments, tmp_path):
 
 
 def test_help_and_importing_load_no_jax():
-    code = "import sys, atexit, xljax.cli; atexit.register(lambda: print('jax' in sys.modules)); xljax.cli.main(['train', '--help'])"
+    code = "import sys, atexit, xljax.cli; atexit.register(lambda: print('jax' in sys.modules))\n"
+    code += "xljax.cli.main(['train', '--help'])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("False\n")

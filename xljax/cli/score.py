@@ -29,9 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"{arguments.ref} has no lines; give a file of reference translations")
     for name, lines in zip(arguments.hypotheses, systems, strict=True):
         if len(lines) != len(references):
-            raise InputError(
-                f"{name} has {len(lines)} lines but {arguments.ref} has {len(references)}; give one line for each reference"
-            )
+            raise InputError(f"{name} has {len(lines)} lines but {arguments.ref} has {len(references)}; align them")
     scores = score(systems, references, arguments.lang)
     named = [{"file": name} | result for name, result in zip(arguments.hypotheses, scores, strict=True)]
     if arguments.json:

@@ -60,8 +60,7 @@ def _print_results(results: dict[str, Any], workdir: str) -> None:
             for direction, scores in stage.get(split, {}).items():
                 seen = scores["lines_in_train"]
                 note = f"  ({seen} of {scores['lines']} lines are also in train)" if seen else ""
-                print(
-                    f"{label}{split} {direction}  BLEU {scores['bleu']:.2f}  chrF {scores['chrf']:.2f}  {scores['signature']}{note}"
-                )
+                figures = f"BLEU {scores['bleu']:.2f}  chrF {scores['chrf']:.2f}"
+                print(f"{label}{split} {direction}  {figures}  {scores['signature']}{note}")
     target = next(iter(results["samples"])).rpartition("-")[2]
     print(f"\nTo use the model: xljax translate {shlex.quote(workdir)} --to {target} < input > output")

@@ -4,10 +4,11 @@ import functools
 import io
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import sentencepiece
-from sentencepiece import sentencepiece_model_pb2 as proto
+from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
 from xljax.data.symbols import BOS, EOS, PAD, UNK
 from xljax.data.text import clean
@@ -75,7 +76,7 @@ class Tokenizer:
     @functools.cached_property
     def sizes(self) -> np.ndarray:
         """The bytes of text, spaces aside, that each piece stands for."""
-        kinds = proto.ModelProto.SentencePiece
+        kinds = ModelProto.SentencePiece
         sizes = [
             len(piece.piece.replace(SPACE, "").encode()) if piece.type == kinds.NORMAL else piece.type == kinds.BYTE
             for piece in self._proto().pieces
@@ -87,7 +88,7 @@ class Tokenizer:
 
     def encode(self, lines: Sequence[str], seed: int | None = None) -> list[np.ndarray]:
         """Each line's ids, then EOS. With a seed the segmentation is sampled (Provilkov et al. 2020)."""
-        options = {}
+        options: dict[str, Any] = {}
         if seed is not None:
             sentencepiece.set_random_generator_seed(seed)
             options = {"enable_sampling": True, "alpha": _MERGE_DROPOUT, "num_threads": 1}
@@ -114,5 +115,5 @@ class Tokenizer:
         model.pieces.extend(sorted(pieces[UNK + 1 :], key=lambda piece: piece.piece not in first))
         return Tokenizer(model.SerializeToString())
 
-    def _proto(self) -> proto.ModelProto:
-        return proto.ModelProto.FromString(self.model)
+    def _proto(self) -> ModelProto:
+        return ModelProto.FromString(self.model)

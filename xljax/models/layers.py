@@ -29,7 +29,7 @@ def uniform(std: float) -> nn.initializers.Initializer:
     def initialise(key: Array, shape: tuple[int, ...], dtype: DTypeLike = jnp.float32) -> Array:
         return jax.random.uniform(key, shape, dtype, -bound, bound) if std else jnp.zeros(shape, dtype)
 
-    return initialise  # type: ignore[return-value]
+    return initialise
 
 
 def rms_norm(x: Float[Array, "*batch width"]) -> Float[Array, "*batch width"]:

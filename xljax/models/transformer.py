@@ -1,5 +1,6 @@
 """The Transformer encoder-decoder, with or without BERT."""
 
+import functools
 from typing import Literal, NamedTuple
 
 import flax.linen as nn
@@ -138,7 +139,7 @@ class Transformer(nn.Module):
             return [before] if causal else [before, jnp.roll(h * follows, -1, axis=1)]
 
         return View(
-            tokens.segments, self._rotary_waves(tokens.positions), neighbours, lambda *qkv: attend(*qkv, mask=mask)
+            tokens.segments, self._rotary_waves(tokens.positions), neighbours, functools.partial(attend, mask=mask)
         )
 
     @nn.nowrap

@@ -26,7 +26,7 @@ def locate(name: str) -> Path:
             whole = isinstance(weights, str) and any(
                 Path(weights).with_name(n).exists() for n in ("tokenizer.json", "vocab.txt")
             )
-            folder = Path(weights).parent if whole else Path(hub.snapshot_download(name, allow_patterns=_FILES))
+            folder = Path(str(weights)).parent if whole else Path(hub.snapshot_download(name, allow_patterns=_FILES))
         except Exception as error:  # the hub's client raises those of its HTTP library too
             raise InputError(
                 f"BERT {name!r} is not a folder, and the hub did not give it ({type(error).__name__}); "

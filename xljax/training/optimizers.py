@@ -12,12 +12,13 @@ from xljax.runtime.matmul import matmul
 
 HOLD = 0.4  # the share of a linear schedule that passes before the rate starts to fall
 
-# Four of the Polar Express polynomials (Amsel et al. 2025), in place of Muon's five equal ones.
+# Four odd quintics, each the minimax fit to 1 on the range that the one before leaves (Amsel et al. 2025).
+# Together they take [0.005, 1] to within 0.1 of 1, in a step fewer than Muon's own five.
 _POLYNOMIALS = (
-    (8.2051, -22.9019, 16.4607),
-    (4.0669, -2.8612, 0.5184),
-    (3.2856, -2.4153, 0.4853),
-    (2.2779, -1.6198, 0.3985),
+    (7.2994, -20.1711, 14.4541),
+    (4.0972, -3.5673, 0.8054),
+    (3.3039, -2.6098, 0.5712),
+    (2.2107, -1.5668, 0.3965),
 )
 
 

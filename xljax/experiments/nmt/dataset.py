@@ -74,7 +74,8 @@ class Dataset:
         counts = {"pairs": int(kept.sum()), "empty": int((~filled).sum()), "too_long": int((filled & ~kept).sum())}
         if not kept.any():
             raise InputError(
-                f"{part.source.path}: no pair is within {self.limits[0]} pieces; put one sentence on each line, or raise data.max_length"
+                f"{part.source.path}: no pair is within {self.limits[0]} pieces; "
+                "put one sentence on each line, or raise data.max_length"
             )
         log.info("%s: %d training pairs; left out %d empty and %d too long", part.name, *counts.values())
         self.counts[part.name] = counts

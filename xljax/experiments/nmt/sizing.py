@@ -48,9 +48,9 @@ _LEAST_STEPS = 400
 _MOST_EPOCHS = 60
 
 # What evaluating a token costs, in units of training on one.
-_DEV_TOKEN_COST, _TEST_TOKEN_COST = 1.5, 4.0
+_DEV_TOKEN_COST, _TEST_TOKEN_COST = 1.5, 5.0
 _EVALUATION_COMPILE_SECONDS = 20
-_SAFETY = 0.97
+_SAFETY = 0.96
 
 
 def derive(config: ConfigDict, work: Workload) -> None:

@@ -100,7 +100,7 @@ class Experiment:
         sizing.derive(config, self.work)
         saved.save()
 
-        self.cache = self.bert and StateCache(self.bert, config.bert.cache_gb * 1e9)
+        self.cache = StateCache(self.bert, config.bert.cache_gb * 1e9) if self.bert else None
         if self.cache:
             self.cache.fill(self.data.bert_sentences())
         self.card = self._card()
@@ -228,7 +228,7 @@ class Experiment:
             length_ratio=float(np.clip(np.ceil(4 * np.quantile(lengths[:, 1] / lengths[:, 0], 0.99)) / 4, 1.5, 8)),
             beam=config.decode.beam,
             length_penalty=config.decode.length_penalty,
-            bert=self.bert and BertReference(config.bert.name, self.bert.model.layers, self.bert.fingerprint),
+            bert=BertReference(config.bert.name, self.bert.model.layers, self.bert.fingerprint) if self.bert else None,
         )
 
     def _initial(self, state: TrainState) -> TrainState:
