@@ -1,6 +1,7 @@
 import gzip
 import unicodedata
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -66,8 +67,7 @@ def test_cleaning_gives_one_line_and_is_idempotent(text):
     | st.sampled_from(["<2vi>", "</s> <unk>", "<0x41>"])
 )
 def test_any_text_survives_tokenising_and_stays_plain_text(text):
-    for seed in (None, 1):
-        (ids,) = TOKENIZER.encode([clean(text)], seed)
+    for ids in TOKENIZER.encode([clean(text)]) + TOKENIZER.sample([clean(text)], np.random.default_rng(0)):
         assert ids[-1] == EOS and (ids[:-1] > UNK).all() and TOKENIZER.tag("vi") not in ids
         assert TOKENIZER.decode(ids) == clean(text)
         assert TOKENIZER.sizes[ids].sum() == len(clean(text).replace(" ", "").encode())
@@ -82,9 +82,10 @@ def test_more_characters_than_pieces():
 
 def test_sampled_segmentations_vary_and_follow_their_seed():
     def sample(seed):
-        return [ids.tolist() for ids in TOKENIZER.encode(LINES * 20, seed)]
+        return [ids.tolist() for ids in TOKENIZER.sample(LINES * 20, np.random.default_rng(seed))]
 
     assert sample(1) == sample(1) != sample(2)
+    assert list(map(TOKENIZER.decode, sample(1))) == LINES * 20
 
 
 @given(st.text("ab .,。あ\u0301", max_size=120).map(clean), st.integers(1, 30))

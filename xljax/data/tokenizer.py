@@ -4,7 +4,6 @@ import functools
 import io
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
 
 import numpy as np
 import sentencepiece
@@ -17,7 +16,7 @@ from xljax.runtime.hardware import cpu_count
 SPACE = "▁"
 _FIXED_PIECES = 4 + 256
 _CHARACTER_COVERAGE = 0.9995
-_MERGE_DROPOUT = 0.05
+_MERGE_DROPOUT = 0.1
 _LONGEST_SAMPLE = 1000
 
 
@@ -86,13 +85,36 @@ class Tokenizer:
     def tag(self, language: str) -> int:
         return self.pieces.index(tag_piece(language))
 
-    def encode(self, lines: Sequence[str], seed: int | None = None) -> list[np.ndarray]:
-        """Each line's ids, then EOS. With a seed the segmentation is sampled (Provilkov et al. 2020)."""
-        options: dict[str, Any] = {}
-        if seed is not None:
-            sentencepiece.set_random_generator_seed(seed)
-            options = {"enable_sampling": True, "alpha": _MERGE_DROPOUT, "num_threads": 1}
-        return [np.array(ids, np.int32) for ids in self._processor.encode(list(lines), add_eos=True, **options)]
+    def encode(self, lines: Sequence[str]) -> list[np.ndarray]:
+        """Each line's ids, then EOS."""
+        return [np.array(ids, np.int32) for ids in self._processor.encode(list(lines), add_eos=True)]
+
+    def sample(self, lines: Sequence[str], rng: np.random.Generator) -> list[np.ndarray]:
+        """`encode` with some merges undone, after BPE-dropout (Provilkov et al. 2020).
+
+        SentencePiece's own sampling differs from process to process, whatever its seed.
+        """
+        ids = np.concatenate(self.encode(lines))
+        undecided = np.ones(len(ids), bool)
+        while (cut := undecided & (self._halves[ids, 0] != PAD) & (rng.random(len(ids)) < _MERGE_DROPOUT)).any():
+            halves = self._halves[ids[cut]].ravel()
+            ids, undecided = ids.repeat(1 + cut), cut.repeat(1 + cut)
+            ids[undecided] = halves
+        return np.split(ids, np.flatnonzero(ids == EOS)[:-1] + 1)
+
+    @functools.cached_property
+    def _halves(self) -> np.ndarray:
+        """[piece, 2]: the two most common pieces that spell each, or PAD where no two do."""
+        pieces = enumerate(self._proto().pieces)
+        known = {p.piece: (index, p.score) for index, p in pieces if p.type == ModelProto.SentencePiece.NORMAL}
+        halves = np.full((len(self), 2), PAD, np.int32)
+        for text, (index, _) in known.items():
+            cuts = [(text[:at], text[at:]) for at in range(1, len(text)) if text[:at] in known and text[at:] in known]
+            if cuts:
+                # A merge's score is its rank, but single characters are ranked last.
+                best = max(cuts, key=lambda cut: min(known[half][1] if len(half) > 1 else 0 for half in cut))
+                halves[index] = [known[half][0] for half in best]
+        return halves
 
     def decode(self, ids: Iterable[int]) -> str:
         # Byte pieces can spell a line break, or half a character.

@@ -51,8 +51,8 @@ class Dataset:
         """The training set with `count` segmentations of each source, the first being the likeliest."""
 
         def sampled(text: Text, index: int) -> TokenStore:
-            seed = zlib.crc32(f"{self._seed} {index}".encode()) >> 1
-            return self._store(text, str(index), lambda lines: self._tokenizer.encode(lines, seed))
+            rng = np.random.default_rng([self._seed, index])
+            return self._store(text, str(index), lambda lines: self._tokenizer.sample(lines, rng))
 
         return [
             dataclasses.replace(

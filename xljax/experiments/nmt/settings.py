@@ -93,7 +93,7 @@ def preset_config(preset: str) -> ConfigDict:
             "select": "bleu",
             "patience": 5,
         },
-        "decode": {"beam": 5, "length_penalty": 1.2},
+        "decode": {"beam": 5, "length_penalty": 1.8},
     })  # fmt: skip
     if preset == "paper":
         config.data.update(temperature=1.0, segmentations=1)
