@@ -51,23 +51,24 @@ def prepare(arguments, scratch):
     import jax
 
     from xljax.experiments.config import SavedConfig, load_config
+    from xljax.experiments.nmt.fitting import build_task
+    from xljax.experiments.nmt.preparation import Prepared
     from xljax.experiments.nmt.settings import checked
-    from xljax.experiments.nmt.stages import Experiment, build_task
+    from xljax.experiments.nmt.sources import gather
     from xljax.runtime.mesh import make_mesh
     from xljax.training.stepper import Stepper
 
     keys = {"data.dir": arguments.corpus, "data.directions": arguments.direction, "train.minutes": 10}
     config = checked(load_config("multilingual", keys))
-    experiment = Experiment(config, scratch, SavedConfig(scratch, config), time.monotonic())
-    stepper = Stepper(build_task(config, experiment.card), experiment.sampler, make_mesh(), config.seed)
+    run = Prepared(config, scratch, SavedConfig(scratch, config), gather(config))
+    stepper = Stepper(build_task(run), run.sampler, make_mesh(), config.seed)
     steps = range(WARM_UP + arguments.steps)
     batches = [
-        [(e.source.tolist(), e.target.tolist()) for row in experiment.sampler.rows(step)[1] for e in row]
-        for step in steps
+        [(e.source.tolist(), e.target.tolist()) for row in run.sampler.rows(step)[1] for e in row] for step in steps
     ]
-    job = {"model": experiment.card.architecture, "batches": batches, "warm_up": WARM_UP}
+    job = {"model": run.card.architecture, "batches": batches, "warm_up": WARM_UP}
     (scratch / "job.json").write_text(json.dumps(job))
-    print(experiment.card.architecture, config.train.precision)
+    print(run.card.architecture, config.train.precision)
 
     def time_ours():
         state = stepper.init()

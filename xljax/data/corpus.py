@@ -82,7 +82,8 @@ class Corpus:
 
     def text(self, split: str, language: str) -> Text | None:
         code = languages.find(language, self._codes(split))
-        if code is None:
+        # One variety never stands in for another that the corpus also has.
+        if code is None or (code != language and code in self.languages):
             return None
         path = self._files[split, code]
         return self._texts.setdefault(path, Text(path, language))

@@ -39,7 +39,7 @@ def decode_line(raw: bytes, name: str, number: int) -> str:
     except UnicodeDecodeError:
         line = None
     # UTF-16 without a byte order mark can pass as UTF-8, but for its NULs.
-    if line is None or "\0" in line:
+    if line is None or (number == 1 and "\0" in line):
         raise InputError(
             f"{name}, line {number}: not UTF-8 text; convert the file, for example with "
             "`iconv -f SHIFT_JIS -t UTF-8` or `iconv -f UTF-16 -t UTF-8`"

@@ -66,7 +66,7 @@ class Loop:
         self,
         steps: int,
         evaluate: Callable[[Any], tuple[float, dict[str, float]]],
-        on_best: Callable[[Any], None],
+        on_best: Callable[[Any], object],
         *,
         eval_every: int,
         patience: int = 0,
@@ -126,7 +126,7 @@ class Loop:
         self.record.sums, self._logged_at, self._tokens_since = {}, now, 0
 
     def _evaluate(
-        self, evaluate: Callable[[Any], tuple[float, dict[str, float]]], on_best: Callable[[Any], None]
+        self, evaluate: Callable[[Any], tuple[float, dict[str, float]]], on_best: Callable[[Any], object]
     ) -> None:
         record = self.record
         merit, metrics = evaluate(self._stepper.task.weights(self.state))

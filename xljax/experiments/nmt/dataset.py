@@ -63,7 +63,7 @@ class Dataset:
 
     def bert_sentences(self) -> Iterator[np.ndarray]:
         """BERT's ids for every source that the run will read."""
-        for bitext in (*self.train, *map(self.bitext, (*self._sources.dev, *self._sources.test))):
+        for bitext in (*self.train, *map(self.bitext, self._sources.dev + self._sources.test)):
             assert bitext.bert is not None
             yield from map(bitext.bert[0].__getitem__, bitext.lines)
 

@@ -52,6 +52,12 @@ class Sources:
     held_out: int  # lines of train that serve as dev
 
     @property
+    def scored(self) -> list[Part]:
+        """Each direction's test set or, where it has none, its dev set."""
+        tested = {part.direction for part in self.test}
+        return self.test + [part for part in self.dev if part.direction not in tested]
+
+    @property
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
         for part in (*self.train, *self.dev):
