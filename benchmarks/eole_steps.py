@@ -38,6 +38,7 @@ def make_trainer(shape, precision):
             "heads": shape["heads"],
             "transformer_ff": shape["ffn"],
             "layer_norm": "rms",
+            "rope_config": {"rotary_interleave": False},
             "share_decoder_embeddings": True,
             "generator_bias": False,
             "embeddings": {"word_vec_size": shape["width"], "position_encoding_type": "Rotary"},
