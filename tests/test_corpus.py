@@ -4,6 +4,7 @@ import pytest
 from helpers import lines_of, write_corpus
 
 from xljax import InputError
+from xljax.data.corpus import Corpus
 from xljax.data.demo import write_demo
 from xljax.experiments.config import load_config
 from xljax.experiments.nmt.settings import checked
@@ -48,6 +49,19 @@ def test_awkward_paths_and_codes(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     write_corpus(tmp_path / "私の data", {"train.EN": PAIRS["train.en"], "train.vi_VN": PAIRS["train.vi"]})
     assert list(map(str, sources("~/私の data", directions="en-US-VI").directions)) == ["en-vi"]
+
+
+def test_one_variety_never_stands_in_for_another(tmp_path):
+    files = {"train.pt-BR": PAIRS["train.vi"], "train.pt-PT": PAIRS["train.vi"], "train.en": PAIRS["train.en"]}
+    found = sources(
+        write_corpus(tmp_path, files | {"test.en": ["a"], "test.pt-BR": ["b"]}), directions="en-pt-BR,en-pt-PT"
+    )
+    assert [part.name for part in found.test] == ["en-pt_br"]
+
+
+def test_document_offsets(tmp_path):
+    corpus = Corpus(write_corpus(tmp_path, PAIRS | {"train.docids": "a" * 10 + "b" * 20 + "a" * 30}))
+    assert corpus.document_offsets("train", corpus.text("train", "en")).tolist() == [0, 10, 30, 60]
 
 
 def test_extra_corpora_train_only_and_are_respaced(tmp_path):

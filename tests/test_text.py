@@ -116,6 +116,10 @@ def test_an_extra_corpus_is_spaced_as_the_main_one(raw, tokenised):
     assert Respacer.learn([raw] * 5, [raw] * 5)(raw) == raw
 
 
+def test_respacing_generalises_to_neighbours_that_the_main_corpus_lacks():
+    assert Respacer.learn(["a (b) c."] * 5, ["a ( b ) ."] * 5)("a ( b ) .") == "a (b)."
+
+
 @pytest.mark.parametrize(
     ("text", "expected"), [("JA-vi", "ja-vi"), ("ja_JP-zh-CN", "ja-zh"), ("pt-BR-pt_PT", "pt_br-pt_pt")]
 )

@@ -13,9 +13,9 @@ from itertools import islice
 
 from xljax.data.languages import UNSPACED_SCRIPT
 
-_SAMPLE_LINES = 3000
+_SAMPLE_LINES = 10_000
 _LEAST_EVIDENCE = 3
-_LETTER, _DIGIT, _UNSPACED = "letter", "digit", "unspaced"
+_LETTER, _DIGIT, _UNSPACED, _ANY = "letter", "digit", "unspaced", "any"
 _WORDS = {_LETTER, _DIGIT, _UNSPACED}
 
 Gap = tuple[str, str]
@@ -44,7 +44,11 @@ def _gaps(line: str) -> Iterator[tuple[Gap, bool, str]]:
 
 
 def _space_rates(lines: Iterable[str]) -> dict[Gap, float]:
+    """How often each gap holds a space; also the gaps on either side of a mark, whatever is beyond them."""
     counts = Counter((gap, spaced) for line in islice(lines, _SAMPLE_LINES) for gap, spaced, _ in _gaps(line))
+    for ((left, right), spaced), count in list(counts.items()):
+        counts[(left, _ANY), spaced] += count * (left not in _WORDS)
+        counts[(_ANY, right), spaced] += count * (right not in _WORDS)
     totals = {gap: counts[gap, True] + counts[gap, False] for gap, _ in counts}
     return {gap: counts[gap, True] / total for gap, total in totals.items() if total >= _LEAST_EVIDENCE}
 
@@ -55,14 +59,15 @@ class Respacer:
 
     @classmethod
     def learn(cls, main: Iterable[str], extra: Iterable[str]) -> "Respacer":
-        wanted, rules = _space_rates(main), {}
+        main_rates, rules = _space_rates(main), {}
         for gap, rate in _space_rates(extra).items():
-            if gap not in wanted:
-                continue
-            segmented = _UNSPACED in gap and wanted[gap] < 0.1 and rate > 0.25
-            if segmented or (wanted[gap] < 0.4 and rate > 0.8):
+            # For a gap that the main corpus hardly has, a mark that clings to its neighbour decides.
+            clinging = min(main_rates.get((gap[0], _ANY), 1), main_rates.get((_ANY, gap[1]), 1))
+            wanted = main_rates.get(gap, clinging if clinging < 0.1 else 0.5)
+            segmented = _UNSPACED in gap and wanted < 0.1 and rate > 0.25
+            if segmented or (wanted < 0.4 and rate > 0.8):
                 rules[gap] = False
-            elif wanted[gap] > 0.95 and rate < 0.5 and not _WORDS.issuperset(gap):
+            elif wanted > 0.95 and rate < 0.5 and not _WORDS.issuperset(gap):
                 rules[gap] = True
         return cls(rules)
 

@@ -94,9 +94,11 @@ def most_steps(config: ConfigDict, work: Workload) -> int:
 
 
 def evaluations(config: ConfigDict, work: Workload, steps: int) -> int:
-    """As many as take about 3% of the training time."""
+    """How often to evaluate, within about 3% of the training time."""
     affordable = int(0.03 * steps * config.train.batch_tokens / (_DEV_TOKEN_COST * work.dev))
-    return max(1, min(affordable, max(8, steps // 2000), steps // 100))
+    # A falling rate brings its gain late, so there patience must span much of the run.
+    wanted = 8 if config.train.schedule == "linear" else max(8, steps // 2000)
+    return max(1, min(affordable, wanted, steps // 100))
 
 
 def steps_within(config: ConfigDict, work: Workload, seconds: float, step_seconds: float) -> int:

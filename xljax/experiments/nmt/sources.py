@@ -1,6 +1,7 @@
 """Which lines of which files a run trains, validates and tests on."""
 
 import dataclasses
+import functools
 import hashlib
 from collections.abc import Iterator
 from itertools import compress
@@ -94,16 +95,15 @@ def gather(config: ConfigDict) -> Sources:
         ]
         log.info("%s has no dev set, so %d lines of train are held out as one", main.folder, held_out)
 
-    respaced: dict[object, Text] = {}
+    # A file that serves several directions is read once.
+    open_corpus, spaced_like_main = functools.cache(Corpus), functools.cache(functools.partial(_spaced_like, main))
     for folder, name in extra_corpora(config):
-        corpus = Corpus(user_path(folder))
+        corpus = open_corpus(user_path(folder))
         part = _part(corpus, "train", corpus.directions(name)[0])
         assert part is not None
         if held_out and corpus.folder == main.folder:
             part = dataclasses.replace(part, chosen=_without(part, chosen))
-        source, target = (
-            respaced.setdefault(text.path, _spaced_like(main, text)) for text in (part.source, part.target)
-        )
+        source, target = spaced_like_main(part.source), spaced_like_main(part.target)
         train.append(dataclasses.replace(part, name=f"{folder}:{part.direction}", source=source, target=target))
     return Sources(train, dev, test, directions, held_out)
 
@@ -140,5 +140,5 @@ def _without(part: Part, held_out: np.ndarray) -> np.ndarray:
 def _spaced_like(main: Corpus, text: Text) -> Text:
     model = main.text("train", text.language)
     if model is None or model.path == text.path:
-        return model or text
+        return text if model is None else model
     return dataclasses.replace(text, respace=Respacer.learn(model, text))
