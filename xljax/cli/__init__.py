@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from xljax import __version__
-from xljax.cli import score, train, translate
+from xljax.cli import bli, embed, lookup, score, train, translate
+from xljax.cli import map as map_command
 from xljax.errors import DivergedError, InputError, Preempted
 
 
@@ -32,7 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="xljax", description="Translation where parallel text is scarce.")
     parser.add_argument("--version", action="version", version=f"xljax {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, module in (("train", train), ("translate", translate), ("score", score)):
+    for module in (train, translate, score, embed, map_command, bli, lookup):
+        name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

@@ -1,16 +1,16 @@
 """Train and evaluate a system, or resume one."""
 
 import argparse
-import shlex
 import time
 from pathlib import Path
-from typing import Any
 
 from xljax.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", required=True, metavar="NAME[:paper]", help="multilingual, bert_fused, or a file")
+    parser.add_argument(
+        "--config", required=True, metavar="NAME[:paper]", help="multilingual, bert_fused, mapping or a file"
+    )
     parser.add_argument("--workdir", metavar="RUN", help="the run folder (default: runs/NAME)")
     parser.epilog = (
         "Set any key with --config.KEY=VALUE, such as --config.data.dir=corpus --config.data.directions=ja-vi "
@@ -23,13 +23,14 @@ def run(arguments: argparse.Namespace) -> None:
     from xljax.runtime.process import tune_process
 
     tune_process()
+    from xljax.cli.results import run_lines
     from xljax.experiments.config import load_config, split_preset
     from xljax.experiments.run import run as run_config
 
     config = load_config(arguments.config, _overrides(arguments.overrides))
     name, preset = split_preset(arguments.config)
     workdir = arguments.workdir or f"runs/{Path(name).stem}" + ("" if preset == "default" else f"-{preset}")
-    _print_results(run_config(config, workdir, started), workdir)
+    print(*run_lines(run_config(config, workdir, started), workdir), sep="\n")
 
 
 def _overrides(words: list[str]) -> dict[str, str]:
@@ -43,24 +44,3 @@ def _overrides(words: list[str]) -> dict[str, str]:
             raise InputError(f"{word} has no value; write {word}=VALUE")
         overrides[key] = value
     return overrides
-
-
-def _print_results(results: dict[str, Any], workdir: str) -> None:
-    from xljax.data.text import clean
-
-    for direction, samples in results["samples"].items():
-        for sample in samples:
-            for label, text in sample.items():
-                print(f"{direction} {label + ':':<12} {clean(text)}")
-            print()
-    if results["data"]["synthetic"]:
-        print("Scores on the synthetic demo corpus:")
-    for label, stage in (("baseline ", results.get("baseline", {})), ("", results)):
-        for split in ("test", "dev"):
-            for direction, scores in stage.get(split, {}).items():
-                seen = scores["lines_in_train"]
-                note = f"  ({seen} of {scores['lines']} lines are also in train)" if seen else ""
-                figures = f"BLEU {scores['bleu']:.2f}  chrF {scores['chrf']:.2f}"
-                print(f"{label}{split} {direction}  {figures}  {scores['signature']}{note}")
-    target = next(iter(results["samples"])).rpartition("-")[2]
-    print(f"\nTo use the model: xljax translate {shlex.quote(workdir)} --to {target} < input > output")

@@ -3,9 +3,7 @@
 import dataclasses
 import functools
 import hashlib
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import permutations
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -48,37 +46,40 @@ class Text:
         return len(self.hashes)
 
 
+def corpus_files(folder: Path, splits: Collection[str]) -> dict[tuple[str, str], Path]:
+    """The files of these splits, by split and by language code or "docids"."""
+    if not folder.is_dir():
+        example = "train" if "train" in splits else "mono"
+        raise InputError(f"{folder}: no such folder; a corpus is a folder of files like {example}.ja and {example}.vi")
+    files: dict[tuple[str, str], Path] = {}
+    for path in sorted(folder.iterdir()):
+        split, _, code = path.name.removesuffix(".gz").partition(".")
+        key = split.lower(), languages.normalise(code)
+        if key[0] in splits and (key[1] == "docids" or is_language(code)):
+            if key in files:
+                raise InputError(f"{files[key]} and {path} are the same side of {split}; remove one")
+            files[key] = path
+    return files
+
+
+def is_language(suffix: str) -> bool:
+    return languages.is_code(suffix) and languages.normalise(suffix) not in _NOT_LANGUAGES
+
+
 class Corpus:
     def __init__(self, folder: Path) -> None:
-        if not folder.is_dir():
-            raise InputError(f"{folder}: no such folder; a corpus is a folder of files like train.ja and train.vi")
-        self.folder = folder
-        self._files: dict[tuple[str, str], Path] = {}
-        for path in sorted(folder.iterdir()):
-            split, _, code = path.name.removesuffix(".gz").partition(".")
-            key = split.lower(), languages.normalise(code)
-            if key[0] in SPLITS and (key[1] == "docids" or (languages.is_code(code) and key[1] not in _NOT_LANGUAGES)):
-                if key in self._files:
-                    raise InputError(f"{self._files[key]} and {path} are the same side of {split}; remove one")
-                self._files[key] = path
+        self.folder, self._files = folder, corpus_files(folder, SPLITS)
         codes = self._codes("train")
         if len(codes) < 2:
             raise InputError(f"{folder}: needs train.LANG files for two languages, such as train.ja and train.vi")
-        varieties = Counter(map(languages.base, codes))
-        # A region stays in the name only where it tells two files apart.
-        self.languages = [languages.base(code) if varieties[languages.base(code)] == 1 else code for code in codes]
+        self.languages = languages.shortest_names(codes)
         self._texts: dict[Path, Text] = {}
 
     def _codes(self, split: str) -> list[str]:
         return [code for part, code in self._files if part == split and code != "docids"]
 
     def directions(self, names: str) -> list[Direction]:
-        """Reads `ja-vi,vi-ja`. No names means every direction."""
-        parsed = [
-            languages.parse_direction(name, self.languages, str(self.folder))
-            for name in names.replace(",", " ").split()
-        ]
-        return list(dict.fromkeys(parsed)) or [Direction(*pair) for pair in permutations(self.languages, 2)]
+        return languages.parse_directions(names, self.languages, str(self.folder))
 
     def text(self, split: str, language: str) -> Text | None:
         code = languages.find(language, self._codes(split))

@@ -1,7 +1,9 @@
 """Language codes and directions, however users spell them."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
+from itertools import permutations
 from typing import NamedTuple
 
 import regex
@@ -40,6 +42,12 @@ def base(code: str) -> str:
     return _TWO_LETTER.get(language, language)
 
 
+def shortest_names(codes: Collection[str]) -> list[str]:
+    """A region stays in a name only where it tells two of these apart."""
+    varieties = Counter(map(base, codes))
+    return [base(code) if varieties[base(code)] == 1 else code for code in codes]
+
+
 def find(code: str, known: Collection[str]) -> str | None:
     """The one of `known` that `code` means: itself, or else the only variety of its language."""
     if normalise(code) in known:
@@ -58,3 +66,9 @@ def parse_direction(text: str, known: Collection[str], where: str) -> Direction:
     raise InputError(
         f"{where} has no direction {text!r}; write SOURCE-TARGET with two of its languages: {', '.join(sorted(known))}"
     )
+
+
+def parse_directions(text: str, known: Collection[str], where: str) -> list[Direction]:
+    """Reads `ja-vi,vi-ja`. No names means every direction."""
+    parsed = [parse_direction(name, known, where) for name in text.replace(",", " ").split()]
+    return list(dict.fromkeys(parsed)) or [Direction(*pair) for pair in permutations(known, 2)]

@@ -1,5 +1,6 @@
 """Reading lines of text, and the one clean form in which models see them."""
 
+import contextlib
 import gzip
 import os
 import queue
@@ -11,7 +12,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar, cast
 
 from xljax.errors import InputError
 
@@ -34,29 +35,60 @@ def decode_line(raw: bytes, name: str, number: int) -> str:
     """Line `number` of the file `name` as it was written, less its line ending and byte order mark."""
     if len(raw) > MAX_LINE_BYTES:
         raise InputError(f"{name}, line {number}: over {MAX_LINE_BYTES:,} bytes; put one sentence on each line")
+    return decode(raw, name, number).removesuffix("\n").removesuffix("\r")
+
+
+def decode(raw: bytes, name: str, number: int) -> str:
+    """Text that starts on line `number` of the file `name`."""
     try:
-        line = raw.decode("utf-8-sig" if number == 1 else "utf-8")
-    except UnicodeDecodeError:
-        line = None
-    # UTF-16 without a byte order mark can pass as UTF-8, but for its NULs.
-    if line is None or (number == 1 and "\0" in line):
-        raise InputError(
-            f"{name}, line {number}: not UTF-8 text; convert the file, for example with "
-            "`iconv -f SHIFT_JIS -t UTF-8` or `iconv -f UTF-16 -t UTF-8`"
-        )
-    return line.removesuffix("\n").removesuffix("\r")
+        text = raw.decode("utf-8-sig" if number == 1 else "utf-8")
+        # UTF-16 without a byte order mark can pass as UTF-8, but for its NULs.
+        if number > 1 or "\0" not in text.partition("\n")[0]:
+            return text
+    except UnicodeDecodeError as error:
+        number += error.object.count(b"\n", 0, error.start)
+    raise InputError(
+        f"{name}, line {number}: not UTF-8 text; convert the file, for example with "
+        "`iconv -f SHIFT_JIS -t UTF-8` or `iconv -f UTF-16 -t UTF-8`"
+    )
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    """Streams the lines of a plain or `.gz` file. Only LF ends a line."""
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """A plain or `.gz` file. Failing to read it is the user's to mend."""
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            for number, raw in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
-                yield decode_line(raw, str(path), number)
+            yield cast(IO[bytes], file)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: not a whole gzip file ({error}); fetch or compress it again") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """Streams the lines of a plain or `.gz` file. Only LF ends a line."""
+    with opened(path) as file:
+        for number, raw in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+            yield decode_line(raw, str(path), number)
+
+
+def read_blocks(path: Path, size: int) -> Iterator[str]:
+    """Streams text in blocks of about `size` bytes that end between words, so a line may be of any length."""
+    number, pending, ended = 1, b"", True
+    with opened(path) as file:
+        while block := file.read(size):
+            block = pending + block
+            cut = block.rfind(b"\n") + 1 or block.rfind(b" ") + 1
+            block, pending = block[:cut], block[cut:]
+            if block:
+                yield decode(block, str(path), number)
+                number, ended = number + block.count(b"\n"), block.endswith(b"\n")
+            elif len(pending) > MAX_LINE_BYTES:
+                raise InputError(
+                    f"{path}, line {number}: over {MAX_LINE_BYTES:,} bytes without a space; put a sentence on each line"
+                )
+    if pending or not ended:
+        yield decode(pending + b"\n", str(path), number)
 
 
 def arriving_lines(descriptor: int, name: str) -> Iterator[list[str]]:

@@ -11,7 +11,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[att
 
 from xljax.data.symbols import BOS, EOS, PAD, UNK
 from xljax.data.text import clean
-from xljax.runtime.hardware import cpu_count
+from xljax.runtime.workers import cpu_count
 
 SPACE = "▁"
 _FIXED_PIECES = 4 + 256

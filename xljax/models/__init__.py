@@ -2,6 +2,7 @@
 
 from xljax.data.batch import BertStates, Packed
 from xljax.models.bert import Bert
+from xljax.models.text_cnn import TextCnn
 from xljax.models.transformer import Transformer
 
-__all__ = ["Bert", "BertStates", "Packed", "Transformer"]
+__all__ = ["Bert", "BertStates", "Packed", "TextCnn", "Transformer"]

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int
 from xljax.data.batch import Packed
 from xljax.data.symbols import PAD
 from xljax.runtime.matmul import matmul
+from xljax.runtime.noise import hashed
 
 
 def as_packed(tokens: Packed | Int[Array, "batch len"]) -> Packed:
@@ -73,7 +74,7 @@ class Noise:
             jax.lax.broadcasted_iota(jnp.uint32, shape, axis) * jnp.uint32(math.prod(shape[axis + 1 :]))
             for axis in range(len(shape))
         )
-        return _mix(index * jnp.uint32(0x9E3779B1) + _mix(self._seed + jnp.uint32(self._draws)))
+        return hashed(jnp.asarray(index), self._seed + jnp.uint32(self._draws))
 
     def dropout(self, x: Array, rate: float) -> Array:
         return jnp.where(self._keep(x.shape, rate), x / (1 - rate), 0) if self.active and rate else x
@@ -84,11 +85,6 @@ class Noise:
 
     def _keep(self, shape: tuple[int, ...], rate: float) -> Array:
         return self.bits(shape) >= jnp.uint32(rate * 2**32)
-
-
-def _mix(x: Array) -> Array:
-    x = (x ^ (x >> 16)) * jnp.uint32(0x7FEB352D)
-    return (x ^ (x >> 15)) * jnp.uint32(0x846CA68B)
 
 
 def position_waves(positions: Int[Array, "*batch"], width: int, base: float) -> tuple[Array, Array]:

@@ -1,14 +1,11 @@
 """What the hardware is good at, read from its description and never from a timing."""
 
 import functools
-import os
 from pathlib import Path
 
 import jax
 
-
-def cpu_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from xljax.runtime.workers import cpu_count
 
 
 @functools.cache

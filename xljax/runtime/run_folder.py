@@ -35,7 +35,7 @@ def claim(folder: Path) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
-        raise InputError(f"another process is training in {folder}; wait for it, or give another --workdir") from None
+        raise InputError(f"another process is training in {folder}; wait for it, or write elsewhere") from None
     try:
         if is_run:
             check_format(folder)

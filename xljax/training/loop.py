@@ -22,6 +22,8 @@ from xljax.training.stepper import Stepper
 _LOG_EVERY = 50
 _CHECKPOINT_SECONDS = 300
 
+Evaluate = Callable[[Any], tuple[float, dict[str, float]]]  # the merit of some weights, higher being better; metrics
+
 
 @dataclasses.dataclass
 class Record:
@@ -65,30 +67,33 @@ class Loop:
     def run(
         self,
         steps: int,
-        evaluate: Callable[[Any], tuple[float, dict[str, float]]],
-        on_best: Callable[[Any], object],
+        evaluate: Evaluate | None = None,
+        on_best: Callable[[Any], object] = lambda weights: None,
         *,
-        eval_every: int,
+        eval_every: int = 0,
         patience: int = 0,
+        title: str = "Training",
     ) -> None:
-        """Trains up to `steps`. `evaluate` gives the merit of some weights, higher being better, and metrics."""
+        """Trains up to `steps`. With nothing to evaluate, the last state is the caller's to save."""
         record, saved_at = self.record, time.monotonic()
         with (
             contextlib.closing(self._log),
             _deferred_signals() as signals,
-            progress("Training", steps, record.step) as report,
+            progress(title, steps, record.step) as report,
         ):
             while record.step < steps and not 0 < patience <= record.evaluations_since_best:
                 self._advance()
                 report(record.step, self._note)
-                due = record.step % eval_every == 0 or record.step == steps
+                due = record.step % (eval_every or steps) == 0 or record.step == steps
                 if not (due or signals or time.monotonic() - saved_at > _CHECKPOINT_SECONDS):
                     continue
                 self._collect()
                 if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(self.state)):
                     raise self._diverged("the weights are")
-                if due:
+                if due and evaluate:
                     self._evaluate(evaluate, on_best)
+                elif due and not signals:
+                    continue
                 self._checkpoints.save(
                     record.step, {"state": self.state, "best": self.best}, dataclasses.asdict(record)
                 )
@@ -118,16 +123,14 @@ class Loop:
             self.record.sums = {name: self.record.sums.get(name, 0) + float(value) for name, value in sums.items()}
 
     def _write_log(self) -> None:
-        tokens, now = self.record.sums.pop("tokens"), time.monotonic()
+        tokens, now = max(1, self.record.sums.pop("tokens")), time.monotonic()
         metrics = {f"train/{name}": total / tokens for name, total in self.record.sums.items()}
         speed = self._tokens_since / (now - self._logged_at)
         self._log.write(self.record.step, metrics | {"train/tokens_per_second": speed})
         self._note = f"loss {metrics['train/loss']:.2f}, {speed:,.0f} tokens/s"
         self.record.sums, self._logged_at, self._tokens_since = {}, now, 0
 
-    def _evaluate(
-        self, evaluate: Callable[[Any], tuple[float, dict[str, float]]], on_best: Callable[[Any], object]
-    ) -> None:
+    def _evaluate(self, evaluate: Evaluate, on_best: Callable[[Any], object]) -> None:
         record = self.record
         merit, metrics = evaluate(self._stepper.task.weights(self.state))
         if not all(map(math.isfinite, metrics.values())):

@@ -1,13 +1,9 @@
 """The keys of the supervised configs, their presets and their valid values. `docs/config.md` explains each."""
 
-import copy
-from collections.abc import Iterator
-
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
-from xljax.errors import InputError
-from xljax.experiments.config import flatten
+from xljax.experiments.values import checked_copy, require_preset
 from xljax.runtime.files import user_path
 
 _CHOICES = {
@@ -15,11 +11,9 @@ _CHOICES = {
     "bert.fusion": ("none", "embedding", "attention"),
     "train.optimizer": ("muon", "adam"),
     "train.schedule": ("linear", "inverse_sqrt"),
-    "train.precision": ("float32", "bfloat16"),
     "train.select": ("bleu", "loss"),
 }
 _MAY_BE_ZERO = {
-    "seed",
     "train.plain_steps",
     "train.warmup",
     "train.patience",
@@ -36,13 +30,12 @@ _FRACTIONS = {
     "train.average",
     "bert.drop_net",
 }
-_MOST = {"seed": 2**31 - 1, "bert.drop_net": 0.5, "decode.beam": 100, "data.max_length": 1024, "train.steps": 2**31 - 1}
+_MOST = {"bert.drop_net": 0.5, "decode.beam": 100, "data.max_length": 1024}
 
 
 def preset_config(preset: str) -> ConfigDict:
     """The default, whose unset keys are derived from the corpus and the budget, or the paper's system."""
-    if preset not in ("default", "paper"):
-        raise InputError(f"there is no preset {preset!r}; write NAME or NAME:paper")
+    require_preset(preset)
     config = ConfigDict({
         "experiment": "nmt",
         "seed": 0,
@@ -106,32 +99,9 @@ def preset_config(preset: str) -> ConfigDict:
     return config
 
 
-def extra_corpora(config: ConfigDict) -> Iterator[tuple[str, str]]:
-    """The folder and the direction of each entry in `data.extra`."""
-    for entry in filter(None, map(str.strip, config.data.extra.split(","))):
-        folder, colon, direction = entry.rpartition(":")
-        if not (folder and colon and direction):
-            raise InputError(f"data.extra has {entry!r}; write FOLDER:SOURCE-TARGET, with commas between entries")
-        yield folder, direction
-
-
 def checked(config: ConfigDict) -> ConfigDict:
     """A copy whose values are valid and whose paths are absolute."""
-    config = copy.deepcopy(config)
-    for key, value in flatten(config):
-        if key in _CHOICES and value not in (None, *_CHOICES[key]):
-            raise InputError(f"{key} must be one of {', '.join(_CHOICES[key])}, not {value!r}")
-        if not isinstance(value, int | float):
-            continue
-        if key in _FRACTIONS and not 0 <= value < 1:
-            raise InputError(f"{key} must be at least 0 and below 1, not {value}")
-        if value < 0 or (value == 0 and key not in _MAY_BE_ZERO | _FRACTIONS):
-            raise InputError(f"{key} must be {'0 or more' if key in _MAY_BE_ZERO else 'above 0'}, not {value}")
-        if value > _MOST.get(key, value):
-            raise InputError(f"{key} can be at most {_MOST[key]}, not {value}")
-    config.data.dir = config.data.dir and str(user_path(config.data.dir))
-    config.data.extra = ",".join(f"{user_path(folder)}:{direction}" for folder, direction in extra_corpora(config))
-    config.train.init_from = config.train.init_from and str(user_path(config.train.init_from))
+    config = checked_copy(config, _CHOICES, _MAY_BE_ZERO, _FRACTIONS, _MOST)
     if user_path(config.bert.name).is_dir():
         config.bert.name = str(user_path(config.bert.name))
     return config

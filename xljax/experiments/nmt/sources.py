@@ -14,7 +14,7 @@ from xljax.data.demo import demo_corpus
 from xljax.data.languages import Direction
 from xljax.data.spacing import Respacer
 from xljax.errors import InputError
-from xljax.experiments.nmt.settings import extra_corpora
+from xljax.experiments.values import extra_corpora
 from xljax.runtime.files import user_path
 from xljax.runtime.progress import log
 

@@ -1,0 +1,65 @@
+"""Self-learning on a few frequent words and principal axes, where a whole run takes under a second.
+
+That is cheap enough to try many seeds, and to check a result: a true alignment is found again from a handful
+of its own pairs, and an accidental one is not. Mean cosine and mutual neighbours don't tell the two apart.
+"""
+
+import dataclasses
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from xljax.embeddings.induction import Induced, Mutual, Pairs, RandomParts
+from xljax.embeddings.linear import principal_axes, product, rotated, unit
+from xljax.embeddings.self_learning import Learning, fitted, self_learn
+
+SEED_PAIRS = 8192  # at most
+_PARTS, _SMALLEST_PART = 8, 16
+_WORDS_FOR_AN_AXIS = 12
+_PATIENCE, _THRESHOLD, _MOST_ITERATIONS = 60, 1e-4, 600
+
+
+@dataclasses.dataclass(frozen=True)
+class Found:
+    pairs: np.ndarray  # [pair, 2]
+    objective: float
+
+
+class CoarseSpaces:
+    def __init__(self, x: Array, y: Array, words: int, axes: int) -> None:
+        self.words = min(words, len(x), len(y))
+        self.axes = min(axes, x.shape[1], max(2, self.words // _WORDS_FOR_AN_AXIS))
+        self._sides = _reduced(x, y, self.words, self.axes)
+
+    def learn(self, seed: np.ndarray, rng: np.random.Generator) -> Found:
+        pairs, objective = _learn(*self._sides, Pairs.of(seed, SEED_PAIRS), rng.integers(2**31), self.words)
+        return Found(pairs.rows(), float(objective))
+
+    def relearn(self, pairs: np.ndarray, rng: np.random.Generator) -> tuple[Found, float]:
+        """What a few of `pairs` lead to, and the share of the other pairs that it confirms."""
+        pairs = rng.permutation(pairs[(pairs < self.words).all(axis=1)])
+        seed, rest = np.split(pairs, [max(1, self.axes // 2)])
+        found = self.learn(seed, rng)
+        return found, shared(rest, found.pairs) / max(len(rest), _SMALLEST_PART)
+
+
+def shared(pairs: np.ndarray, others: np.ndarray) -> int:
+    return len({*map(tuple, pairs.tolist())} & {*map(tuple, others.tolist())})
+
+
+@functools.partial(jax.jit, static_argnames=("words", "axes"))
+def _reduced(x: Array, y: Array, words: int, axes: int) -> list[Array]:
+    centred = [side - side[:words].mean(axis=0) for side in (x, y)]
+    return [unit(product(side, principal_axes(side[:words])[1][:, :axes])) for side in centred]
+
+
+@functools.partial(jax.jit, static_argnames="words")
+def _learn(x: Array, y: Array, seed: Pairs, number: Array, words: int) -> Induced:
+    state, key = Learning(fitted(x, y, seed, rotated)), jax.random.key(number)
+    x, y, induce = x[:words], y[:words], RandomParts(int(np.clip(words // _SMALLEST_PART, 1, _PARTS)))
+    stop = {"patience": _PATIENCE, "threshold": _THRESHOLD, "until": _MOST_ITERATIONS}
+    state, _ = self_learn(x, y, state, key, induce, rotated, **stop)
+    return Mutual()(jnp.asarray(product(x, state.maps.source)), y, key)

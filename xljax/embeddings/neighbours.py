@@ -1,0 +1,102 @@
+"""Nearest neighbours by cosine and by CSLS (Conneau et al. 2018), a tile of similarities at a time."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from xljax.embeddings.linear import product, unit
+
+T = TypeVar("T")
+
+NEIGHBOURHOOD = 10
+_QUERIES, _KEYS = 256, 16384  # a tile, which a CPU's cache can hold
+_GROUP = 32
+
+
+class Neighbours(NamedTuple):
+    """The best first."""
+
+    scores: Float[Array, "queries top"]
+    indices: Int[Array, "queries top"]
+
+
+@functools.partial(jax.jit, static_argnames=("k", "top"))
+def csls(x: Float[Array, "n dim"], y: Float[Array, "m dim"], k: int = NEIGHBOURHOOD, top: int = 1) -> Neighbours:
+    """For each row of `x`, the `top` rows of `y` by 2 cos(x, y) - r(x) - r(y).
+
+    r is a row's mean cosine with its `k` nearest on the other side.
+    """
+    x, y = unit(x), unit(y)
+    scores, indices = nearest(x, y, top, crowding(y, x, k) / 2)
+    return Neighbours(2 * scores - crowding(x, y, k)[:, None], indices)
+
+
+@functools.partial(jax.jit, static_argnames=("k", "precision"))
+def crowding(queries: Array, keys: Array, k: int = NEIGHBOURHOOD, precision: str = "float32") -> Float[Array, " n"]:
+    """CSLS's r: each query's mean product with its `k` nearest keys."""
+    return nearest(queries, keys, k, precision=precision).scores.mean(axis=1)
+
+
+def nearest(
+    queries: Float[Array, "n dim"],
+    keys: Float[Array, "m dim"],
+    top: int,
+    penalty: Float[Array, " m"] | None = None,
+    *,
+    precision: str = "float32",
+    adjust: Callable[[Array, Array, Array], Array] = lambda scores, rows, columns: scores,
+) -> Neighbours:
+    """The keys with the highest `query · key - penalty`. `adjust` may change each tile's scores."""
+    top = min(top, len(keys))
+    keys, penalty, columns = tiles(keys.astype(precision), penalty)
+
+    def search(block: Array, rows: Array) -> Neighbours:
+        def search_tile(tile: tuple[Array, ...]) -> Neighbours:
+            part, penalties, numbers = tile
+            scores = adjust(product(block, part.T) - penalties, rows, numbers)
+            best, places = largest(scores, min(top, len(numbers)))
+            return Neighbours(best, numbers[0] + places)
+
+        found = jax.lax.map(search_tile, (keys, penalty, columns))
+        scores, indices = (array.swapaxes(0, 1).reshape(len(block), -1) for array in found)
+        if len(keys) == 1:
+            return Neighbours(scores, indices)
+        best, places = jax.lax.top_k(scores, top)
+        return Neighbours(best, jnp.take_along_axis(indices, places, axis=1))
+
+    return in_blocks(search, queries.astype(precision), jnp.arange(len(queries)))
+
+
+def tiles(keys: Array, penalty: Array | None) -> tuple[Array, Array, Array]:
+    """Keys, their penalties and their numbers, in tiles of one size. Padding has an infinite penalty."""
+    count = -(-len(keys) // _KEYS)
+    size = -(-len(keys) // (count * _GROUP)) * _GROUP
+    missing = count * size - len(keys)
+    penalty = jnp.pad(jnp.zeros(len(keys)) if penalty is None else penalty, (0, missing), constant_values=jnp.inf)
+    keys = jnp.pad(keys, [(0, missing), (0, 0)]).reshape(count, size, -1)
+    return keys, penalty.reshape(count, size), jnp.arange(count * size).reshape(count, size)
+
+
+def in_blocks(function: Callable[..., T], *arrays: Array) -> T:
+    """Applies a function of rows to a block of them at a time."""
+    rows = len(arrays[0])
+    count = -(-rows // _QUERIES)
+    size = -(-rows // count)
+    padded = [jnp.pad(array, [(0, count * size - rows)] + [(0, 0)] * (array.ndim - 1)) for array in arrays]
+    blocks = jax.lax.map(lambda block: function(*block), [a.reshape(count, size, *a.shape[1:]) for a in padded])
+    return jax.tree.map(lambda array: array.reshape(count * size, *array.shape[2:])[:rows], blocks)
+
+
+def largest(scores: Float[Array, "n m"], top: int) -> tuple[Array, Array]:
+    """`lax.top_k`, which is slow, on only the groups of columns that have the highest maxima, which are quick."""
+    groups = scores.shape[1] // _GROUP
+    if groups < 2 * top or scores.shape[1] % _GROUP:
+        return jax.lax.top_k(scores, top)
+    maxima = functools.reduce(jnp.maximum, jnp.split(scores, _GROUP, axis=1))
+    columns = (jax.lax.top_k(maxima, top)[1][:, :, None] + groups * jnp.arange(_GROUP)).reshape(len(scores), -1)
+    best, places = jax.lax.top_k(jnp.take_along_axis(scores, columns, axis=1, mode="promise_in_bounds"), top)
+    return best, jnp.take_along_axis(columns, places, axis=1, mode="promise_in_bounds")

@@ -1,0 +1,35 @@
+"""First dictionaries for self-learning, made without supervision."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from xljax.embeddings.induction import Pairs, both_ways
+from xljax.embeddings.linear import normalise, principal_axes, product
+from xljax.embeddings.neighbours import csls
+from xljax.embeddings.vectors import Vectors
+
+
+def identical_pairs(source: Vectors, target: Vectors) -> np.ndarray:
+    """[pair, 2]: the rows of the words that are spelt alike, the most frequent first."""
+    pairs = [(row, target.rows[word]) for row, word in enumerate(source.words) if word in target.rows]
+    return np.array(sorted(pairs, key=max), np.int32).reshape(-1, 2)
+
+
+@functools.partial(jax.jit, static_argnames="words")
+def structural_pairs(x: Float[Array, "n dim"], y: Float[Array, "m dim"], words: int = 4000) -> Pairs:
+    """Matches the most frequent words by how their similarities to each other are spread (Artetxe et al. 2018)."""
+    words = min(words, len(x), len(y))
+    left, right = _profiles(x[:words]), _profiles(y[:words])
+    rows, forward, backward = jnp.arange(words), csls(left, right).indices[:, 0], csls(right, left).indices[:, 0]
+    return both_ways(rows, forward, rows, backward)
+
+
+def _profiles(x: Array) -> Array:
+    """The sorted rows of the square root of X Xᵀ, which no rotation changes."""
+    values, axes = principal_axes(x)
+    half = product(x, axes) * jax.lax.rsqrt(jnp.maximum(values, 1e-3 * values[0] + 1e-30))
+    return normalise(jnp.sort(product(half, half.T), axis=1, stable=False))

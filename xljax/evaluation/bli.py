@@ -1,0 +1,101 @@
+"""Bilingual lexicon induction: how highly two mapped spaces rank a dictionary's translations."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from xljax.data.words import lower
+from xljax.embeddings.dictionary import Dictionary, DictionaryLike
+from xljax.embeddings.linear import product, unit
+from xljax.embeddings.neighbours import crowding, in_blocks, tiles
+from xljax.embeddings.transform import Transform
+from xljax.embeddings.vectors import Vectors, require_same_width
+from xljax.errors import InputError
+from xljax.runtime.progress import log
+
+RETRIEVALS = ("csls", "cosine")
+_WATCHED_WORDS = 50_000
+
+
+def bli(source: Vectors, target: Vectors, dictionary: DictionaryLike, retrieval: str = "csls") -> dict[str, Any]:
+    """Precision and mean reciprocal rank, from 0 to 1, over the source words that have a known translation.
+
+    A word is ranked by its best translation, except in `pair_mrr`, which counts every pair. With CSLS, the
+    figures by cosine are under "cosine".
+    """
+    if retrieval not in RETRIEVALS:
+        raise InputError(f"retrieval must be one of {', '.join(RETRIEVALS)}, not {retrieval!r}")
+    require_same_width(source, target)
+    dictionary = Dictionary.of(dictionary)
+    words, translations = dictionary.rows(source, target).T
+    x, y = _unit(source.matrix), _unit(target.matrix)
+    penalties = {"cosine": None} | ({"csls": crowding(y, x) / 2} if retrieval == "csls" else {})
+    figures = {name: _figures(words, np.asarray(ranks(x[words], y, translations, p))) for name, p in penalties.items()}
+    covered = len(set(words))
+    listed = len({lower(word) if (row := source.find(word)) is None else row for word, _ in dictionary.pairs})
+    counts = {"coverage": covered / listed, "words": covered, "pairs": len(words), "skipped": dictionary.skipped}
+    return figures.pop(retrieval) | counts | {"retrieval": retrieval} | figures
+
+
+class BliWatcher:
+    """Logs self-learning: its objective, and figures by cosine for each language that has a dictionary to the pivot."""
+
+    def __init__(
+        self,
+        vectors: Mapping[str, Vectors],
+        dictionaries: Mapping[str, Dictionary],
+        write: Callable[[int, dict[str, float]], object] = lambda step, metrics: None,
+    ) -> None:
+        self._vectors, self._write, self._pivot = vectors, write, list(vectors)[-1]
+        found = {
+            name: dictionary.rows(vectors[name], vectors[self._pivot]) for name, dictionary in dictionaries.items()
+        }
+        self._pairs = {name: rows[rows[:, 1] < _WATCHED_WORDS] for name, rows in found.items()}
+
+    def __call__(self, name: str, iteration: int, objective: float, own: Transform, pivots: Transform) -> None:
+        metrics = {"objective": objective}
+        if len(self._pairs.get(name, ())):
+            words, translations = self._pairs[name].T
+            queries = own(self._vectors[name].matrix[words])
+            keys = _unit(pivots(self._vectors[self._pivot].matrix[:_WATCHED_WORDS]))
+            figures = _figures(words, np.asarray(ranks(queries, keys, translations)))
+            metrics |= {key: figures[key] for key in ("p_at_1", "mrr")}
+        log.info("Iteration %d: %s", iteration, ", ".join(f"{key} {value:.4f}" for key, value in metrics.items()))
+        self._write(iteration, {f"{name}-{self._pivot}/{key}": value for key, value in metrics.items()})
+
+
+@jax.jit
+def ranks(
+    queries: Float[Array, "n dim"], keys: Float[Array, "m dim"], right: Int[Array, " n"], penalty: Array | None = None
+) -> Int[Array, " n"]:
+    """The place, from 1, of each query's `right` key by `query · key - penalty`. Of equals, the earlier wins."""
+    tiled = tiles(keys, penalty)
+
+    def place(block: Array, right: Array) -> Array:
+        def scores(tile: tuple[Array, ...]) -> Array:
+            return product(block, tile[0].T) - tile[1]
+
+        # Taken from the very product that it is compared in, or rounding would break ties at random.
+        own = jax.lax.map(lambda tile: jnp.where(tile[2] == right[:, None], scores(tile), -jnp.inf).max(axis=1), tiled)
+        bar = own.max(axis=0)[:, None]
+
+        def ahead(tile: tuple[Array, ...]) -> Array:
+            found = scores(tile)
+            return ((found > bar) | ((found == bar) & (tile[2] < right[:, None]))).sum(axis=1)
+
+        return 1 + jax.lax.map(ahead, tiled).sum(axis=0)
+
+    return in_blocks(place, queries, right)
+
+
+_unit = jax.jit(unit)
+
+
+def _figures(words: np.ndarray, places: np.ndarray) -> dict[str, float]:
+    best = np.minimum.reduceat(places, np.flatnonzero(np.diff(words, prepend=-1)))
+    precision = {f"p_at_{k}": float(np.mean(best <= k)) for k in (1, 5, 10)}
+    return precision | {"mrr": float(np.mean(1 / best)), "pair_mrr": float(np.mean(1 / places))}

@@ -1,0 +1,1 @@
+"""Embed monolingual corpora, map them into one space, and evaluate it."""

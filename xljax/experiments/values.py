@@ -1,0 +1,68 @@
+"""Checks on a config's values, and the keys that every config spells alike."""
+
+import copy
+from collections.abc import Collection, Iterable, Mapping
+
+from ml_collections import ConfigDict
+
+from xljax.errors import InputError
+from xljax.experiments.config import flatten
+from xljax.runtime.files import user_path
+
+_CHOICES = {"train.precision": ("float32", "bfloat16")}
+_MOST = {"seed": 2**31 - 1, "train.steps": 2**31 - 1}
+
+Entry = tuple[str, str]  # a path and its label
+
+
+def require_preset(preset: str) -> None:
+    if preset not in ("default", "paper"):
+        raise InputError(f"there is no preset {preset!r}; write NAME or NAME:paper")
+
+
+def checked_copy(
+    config: ConfigDict,
+    choices: Mapping[str, Collection[str]],
+    may_be_zero: Collection[str],
+    fractions: Collection[str],
+    most: Mapping[str, float],
+) -> ConfigDict:
+    """A copy whose values are valid, and in which the paths of the common keys are absolute."""
+    config, choices, most = copy.deepcopy(config), {**_CHOICES, **choices}, {**_MOST, **most}
+    for key, value in flatten(config):
+        if key in choices and value not in (None, *choices[key]):
+            raise InputError(f"{key} must be one of {', '.join(choices[key])}, not {value!r}")
+        if not isinstance(value, int | float):
+            continue
+        if key in fractions and not 0 <= value < 1:
+            raise InputError(f"{key} must be at least 0 and below 1, not {value}")
+        zero_is_valid = key in ("seed", *may_be_zero, *fractions)
+        if value < 0 or (value == 0 and not zero_is_valid):
+            raise InputError(f"{key} must be {'0 or more' if zero_is_valid else 'above 0'}, not {value}")
+        if value > most.get(key, value):
+            raise InputError(f"{key} can be at most {most[key]}, not {value}")
+    config.data.dir = config.data.dir and str(user_path(config.data.dir))
+    config.data.extra = absolute(extra_corpora(config))
+    config.train.init_from = config.train.init_from and str(user_path(config.train.init_from))
+    return config
+
+
+def extra_corpora(config: ConfigDict) -> list[Entry]:
+    """The folder and the direction of each entry in `data.extra`."""
+    return entries(config, "data.extra", "FOLDER:SOURCE-TARGET")
+
+
+def entries(config: ConfigDict, key: str, required_form: str = "") -> list[Entry]:
+    """Reads `PATH:LABEL,PATH:LABEL`. Unless a form is required, a label may be left out."""
+    found = []
+    for entry in filter(None, map(str.strip, dict(flatten(config))[key].split(","))):
+        path, _, label = entry.rpartition(":")
+        labelled = path and label.replace("-", "").replace("_", "").isalnum()
+        if required_form and not labelled:
+            raise InputError(f"{key} has {entry!r}; write {required_form}, with commas between entries")
+        found.append((path, label) if labelled else (entry, ""))
+    return found
+
+
+def absolute(listed: Iterable[Entry]) -> str:
+    return ",".join(f"{user_path(path)}:{label}".removesuffix(":") for path, label in listed)

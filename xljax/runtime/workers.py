@@ -1,0 +1,29 @@
+"""Python work on every core."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+_MOST_PROCESSES = 16  # past this, the one reader is the limit
+
+
+def cpu_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_processes(function: Callable[[Any, Any], T], shared: Any, items: Iterable[Any]) -> Iterator[T]:
+    """`function(shared, item)` for each item, in order, reading only a few items ahead."""
+    # Unlike multiprocessing, loky neither forks a process that has JAX's threads nor runs the caller's script again.
+    from loky import ProcessPoolExecutor
+
+    workers = min(cpu_count(), _MOST_PROCESSES)
+    with ProcessPoolExecutor(workers) as pool:
+        running: deque[Any] = deque()
+        for item in items:
+            running.append(pool.submit(function, shared, item))
+            if len(running) > 2 * workers:
+                yield running.popleft().result()
+        for future in running:
+            yield future.result()
