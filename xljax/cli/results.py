@@ -57,7 +57,8 @@ def _mapping_lines(results: dict[str, Any], workdir: str) -> Iterator[str]:
         for name, scores in sets.items():
             accuracy, deviation, majority = (100 * scores[key] for key in ("accuracy", "deviation", "majority"))
             test = "" if scores["p_value"] is None else f", p = {scores['p_value']:.2g}"
-            yield f"classification {direction} {name}  {accuracy:.1f} ± {deviation:.1f}  (majority {majority:.1f}{test})"
+            figures = f"{accuracy:.1f} ± {deviation:.1f}  (majority {majority:.1f}{test})"
+            yield f"classification {direction} {name}  {figures}"
     yield f"\nTo look up words: xljax lookup {workdir} WORD"
 
 

@@ -38,7 +38,7 @@ class WordCorpus:
             parallel = len(first) == _BLOCKS_WORTH_PROCESSES and cpu_count() > 1
             _write(folder, _numbered(tokenizer, chain(first, blocks), parallel), tokenizer)
         saved = read_json(folder / "words.json")
-        tokens = np.memmap(folder / "tokens", _TOKEN, "r") if (folder / "tokens").stat().st_size else []
+        tokens = np.memmap(folder / "tokens", _TOKEN, "r") if (folder / "tokens").stat().st_size else np.empty(0)
         tokenizer = WordTokenizer(saved["language"], (folder / "units.model").read_bytes())
         return cls(saved["words"], np.array(saved["counts"], np.int64), np.asarray(tokens, _TOKEN), tokenizer)
 
@@ -67,10 +67,10 @@ def _number(tokenizer: WordTokenizer, block: str) -> Numbered:
         chunks += tokenizer.chunks(line)
         chunks.append("\n")
     chunks.pop()
-    chunk_numbers = defaultdict(count().__next__)
+    chunk_numbers: dict[str, int] = defaultdict(count().__next__)
     text = np.fromiter(map(chunk_numbers.__getitem__, chunks), np.int32, len(chunks))
     cuts = [[chunk] if chunk == "\n" else tokenizer.words_of(chunk) for chunk in chunk_numbers]
-    numbers = defaultdict(count().__next__)
+    numbers: dict[str, int] = defaultdict(count().__next__)
     flat = np.array([numbers[lower(word, tokenizer.language)] for cut in cuts for word in cut], np.int32)
     lengths = np.array([len(cut) for cut in cuts], np.int64)
     return list(numbers), flat[spans((lengths.cumsum() - lengths)[text], lengths[text])]

@@ -6,23 +6,25 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from xljax.embeddings.coarse import CoarseSpaces, Found, shared
+from xljax.embeddings.coarse import CoarseSpaces, shared
 from xljax.embeddings.contrastive import refine
 from xljax.embeddings.induction import DroppedScores, Induction, Mutual, Pairs
 from xljax.embeddings.linear import Maps, product, reweighted, rotated, unit
 from xljax.embeddings.neighbours import nearest
 from xljax.embeddings.seeds import structural_pairs
 from xljax.embeddings.self_learning import Fit, Learning, fitted, moments, self_learn
+from xljax.embeddings.vector_files import MAX_DIM
 from xljax.errors import InputError
 from xljax.runtime.hardware import fastest_precision
 from xljax.runtime.progress import log
 
 ALGORITHMS = ("fast", "paper")
 INITS = ("auto", "unsupervised", "identical")
-LEAST_AGREEMENT = 0.2
+LEAST_AGREEMENT = 0.25
 LEAST_HELD_OUT = 0.05
 
 _HELD_OUT, _FEWEST_HELD_OUT = 256, 20  # words
@@ -33,11 +35,14 @@ class _Round(NamedTuple):
     profile_words: int  # for the structural seed
     words: int
     axes: int
-    tries: int  # of each seed
+    rank_weights: tuple[float, ...]  # each seed is tried with each
 
 
 # Later rounds are dearer, and are reached only if nothing has aligned. The last needs no shared principal axes.
-_ROUNDS = (_Round(1000, 2000, 50, 8), _Round(2000, 4000, 64, 4), _Round(4000, 4000, 4096, 1))
+_FIRST = _Round(1000, 2000, 50, (0.03, 0.3, 0.0, 0.01))
+_WHOLE = _Round(4000, 4000, MAX_DIM, (0.0,))
+_ROUNDS = (_FIRST, _FIRST, _FIRST, _Round(2000, 4000, 64, (0.03, 0.0)), _WHOLE)
+_WITH_ANCHORS = (_FIRST._replace(rank_weights=(0.03,)),)
 _MIDDLE_WORDS = 5000
 _PAPER_KEEPS = (0.1, 0.2, 0.4, 0.8, 1.0)
 
@@ -79,7 +84,7 @@ class Aligner:
         self._precision = settings.precision or fastest_precision()
         self._iterations = 0
         self._spaces = functools.cache(lambda round: CoarseSpaces(x, y, round.words, round.axes))
-        self._structural = functools.cache(lambda words: structural_pairs(x, y, words).rows())
+        self._structural = functools.cache(lambda words, weight: structural_pairs(x, y, words, weight).rows())
         # One size for all dictionaries, so that what reads them is compiled once.
         self._room = min(settings.words, len(x)) + min(settings.words, len(y)) + len(given) + len(identical)
 
@@ -98,7 +103,7 @@ class Aligner:
         trusted = len(held_out) > 0 and self._found_among(held_out, self._fit(rest, reweighted)) >= LEAST_HELD_OUT
         known = np.unique(np.concatenate([self._given, self._identical[: None if trusted else 0]]), axis=0)
         anchors, held_out = self._split(known)
-        init, start, agreement = self._search(_ROUNDS[:1] if len(held_out) else _ROUNDS, hurried=len(held_out) > 0)
+        init, start, agreement = self._search(_WITH_ANCHORS if len(held_out) else _ROUNDS)
         if agreement < LEAST_AGREEMENT and len(known):
             init, start = "dictionary" if len(self._given) else "identical", start[:0]
         maps = self._fit(np.concatenate([start, anchors]), reweighted)
@@ -109,44 +114,52 @@ class Aligner:
         pairs = np.concatenate([pairs, known])
         return self._fit(pairs, reweighted), pairs, report
 
-    def _search(self, rounds: tuple[_Round, ...], hurried: bool) -> tuple[str, np.ndarray, float]:
+    def _search(self, rounds: tuple[_Round, ...]) -> tuple[str, np.ndarray, float]:
         """Tries seeds until one aligns: the best one's name, its dictionary and its agreement."""
-        outcomes = []
+        outcomes: list[tuple[str, np.ndarray, float]] = []
         for round in rounds:
-            spaces, best = self._spaces(round), Found(self._given[:0], -np.inf)
-            for _ in range(2 if hurried else round.tries):
-                for init, seed in self._seeds(round.profile_words):
-                    if (found := spaces.learn(seed, self._rng)).objective <= best.objective:
-                        continue
-                    best = found
-                    again, agreement = spaces.relearn(found.pairs, self._rng)
-                    if agreement >= LEAST_AGREEMENT:
-                        return init, max(found, again, key=lambda run: run.objective).pairs, agreement
-                    outcomes.append((init, found.pairs, agreement))
-            if round is not rounds[-1]:
-                log.info("Nothing aligned on %d words and %d axes; trying more", spaces.words, spaces.axes)
+            spaces = self._spaces(round)
+            if outcomes:
+                log.info("Nothing has aligned; trying again on %d words and %d axes", spaces.words, spaces.axes)
+            runs = [
+                (init, spaces.learn(seed, self._rng, weight))
+                for weight in round.rank_weights
+                for init, seed in self._seeds(round.profile_words, float(weight > 0))
+            ]
+            init, best = max(runs, key=lambda run: run[1].objective)
+            agreement = self._agreement(round, best.pairs)
+            outcomes.append((init, best.pairs, agreement))
+            if agreement >= LEAST_AGREEMENT:
+                break
         return max(outcomes, key=lambda outcome: outcome[2])
 
+    def _agreement(self, round: _Round, pairs: np.ndarray) -> float:
+        """A few pairs may all be poor ones, so a failure is drawn again."""
+        for _ in range(1 if round is _WHOLE else _CHECKS):
+            if (agreement := self._spaces(round).agreement(pairs, self._rng)) >= LEAST_AGREEMENT:
+                break
+        return agreement
+
     def _as_paper(self) -> tuple[Maps, np.ndarray, dict[str, Any]]:
-        for init, seed in self._seeds(_ROUNDS[-1].profile_words):
+        for init, seed in self._seeds(_WHOLE.profile_words, 0.0):
             state = Learning(self._fit(seed, rotated))
             for keep in _PAPER_KEEPS:
                 log.info("Self-learning from the %s seed, keeping each score with chance %g", init, keep)
                 state, pairs = self._learn(state, self._settings.words, DroppedScores(keep), rotated)
             maps = self._fit(pairs, reweighted)
-            frequent = _mutual(self._x[: _ROUNDS[0].words], self._y[: _ROUNDS[0].words], maps).rows()
-            checks = [_ROUNDS[0]] * _CHECKS + [_ROUNDS[-1]]
-            for round in checks:
-                if (agreement := self._spaces(round).relearn(frequent, self._rng)[1]) >= LEAST_AGREEMENT:
-                    return maps, pairs, self._report(init, agreement, None)
+            frequent = _mutual(self._x[: _FIRST.words], self._y[: _FIRST.words], maps).rows()
+            if (agreement := self._agreement(_FIRST, frequent)) < LEAST_AGREEMENT:
+                agreement = self._agreement(_WHOLE, frequent)
+            if agreement >= LEAST_AGREEMENT:
+                break
         return maps, pairs, self._report(init, agreement, None)
 
-    def _seeds(self, profile_words: int) -> Iterator[tuple[str, np.ndarray]]:
+    def _seeds(self, profile_words: int, rank_weight: float) -> Iterator[tuple[str, np.ndarray]]:
         for name, pairs in (("dictionary", self._given), ("identical", self._identical)):
             if len(pairs):
                 yield name, pairs
         if self._settings.init != "identical":
-            yield "unsupervised", self._structural(profile_words)
+            yield "unsupervised", self._structural(profile_words, rank_weight)
 
     def _learn(
         self,
@@ -162,7 +175,7 @@ class Aligner:
         fixed = None if anchors is None else moments(self._x, self._y, self._pairs(anchors))
         x, y, key, done, stalled = self._x[:words], self._y[:words], self._key(), 0, 0
         while stalled < patience and done != most:
-            state = Learning(state.maps, np.float32(state.best), np.int32(stalled), np.int32(done))
+            state = Learning(state.maps, jnp.float32(state.best), jnp.int32(stalled), jnp.int32(done))
             stop = {"patience": patience, "threshold": threshold, "until": done + stretch}
             state, pairs = self_learn(x, y, state, key, induce, fit, anchors=fixed, **stop)
             self._iterations += int(state.iterations) - done

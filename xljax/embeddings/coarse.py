@@ -17,8 +17,10 @@ from xljax.embeddings.linear import principal_axes, product, rotated, unit
 from xljax.embeddings.self_learning import Learning, fitted, self_learn
 
 SEED_PAIRS = 8192  # at most
-_PARTS, _SMALLEST_PART = 8, 16
-_WORDS_FOR_AN_AXIS = 12
+_PARTS, _SMALLEST_PART = 8, 64
+_WORDS_FOR_AN_AXIS = 6
+_FEWEST_TO_CONFIRM = 16
+_FEWEST_MATCHED = 2000  # in an iteration; with fewer, its noise drowns the alignment
 _PATIENCE, _THRESHOLD, _MOST_ITERATIONS = 60, 1e-4, 600
 
 
@@ -34,16 +36,17 @@ class CoarseSpaces:
         self.axes = min(axes, x.shape[1], max(2, self.words // _WORDS_FOR_AN_AXIS))
         self._sides = _reduced(x, y, self.words, self.axes)
 
-    def learn(self, seed: np.ndarray, rng: np.random.Generator) -> Found:
-        pairs, objective = _learn(*self._sides, Pairs.of(seed, SEED_PAIRS), rng.integers(2**31), self.words)
+    def learn(self, seed: np.ndarray, rng: np.random.Generator, rank_weight: float = 0.0) -> Found:
+        pairs, objective = _learn(
+            *self._sides, Pairs.of(seed, SEED_PAIRS), rng.integers(2**31), rank_weight, self.words
+        )
         return Found(pairs.rows(), float(objective))
 
-    def relearn(self, pairs: np.ndarray, rng: np.random.Generator) -> tuple[Found, float]:
-        """What a few of `pairs` lead to, and the share of the other pairs that it confirms."""
+    def agreement(self, pairs: np.ndarray, rng: np.random.Generator) -> float:
+        """The share of `pairs` that is found again from just a few of the others."""
         pairs = rng.permutation(pairs[(pairs < self.words).all(axis=1)])
         seed, rest = np.split(pairs, [max(1, self.axes // 2)])
-        found = self.learn(seed, rng)
-        return found, shared(rest, found.pairs) / max(len(rest), _SMALLEST_PART)
+        return shared(rest, self.learn(seed, rng).pairs) / max(len(rest), _FEWEST_TO_CONFIRM)
 
 
 def shared(pairs: np.ndarray, others: np.ndarray) -> int:
@@ -57,9 +60,10 @@ def _reduced(x: Array, y: Array, words: int, axes: int) -> list[Array]:
 
 
 @functools.partial(jax.jit, static_argnames="words")
-def _learn(x: Array, y: Array, seed: Pairs, number: Array, words: int) -> Induced:
+def _learn(x: Array, y: Array, seed: Pairs, number: Array, rank_weight: float, words: int) -> Induced:
     state, key = Learning(fitted(x, y, seed, rotated)), jax.random.key(number)
-    x, y, induce = x[:words], y[:words], RandomParts(int(np.clip(words // _SMALLEST_PART, 1, _PARTS)))
+    x, y, parts = x[:words], y[:words], int(np.clip(words // _SMALLEST_PART, 1, _PARTS))
+    induce = RandomParts(parts, deals=max(1, _FEWEST_MATCHED // words) if parts > 1 else 1)
     stop = {"patience": _PATIENCE, "threshold": _THRESHOLD, "until": _MOST_ITERATIONS}
-    state, _ = self_learn(x, y, state, key, induce, rotated, **stop)
+    state, _ = self_learn(x, y, state, key, functools.partial(induce, rank_weight=rank_weight), rotated, **stop)
     return Mutual()(jnp.asarray(product(x, state.maps.source)), y, key)

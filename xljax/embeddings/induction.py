@@ -47,6 +47,11 @@ def both_ways(rows: Array, forward: Array, columns: Array, backward: Array) -> P
     return Pairs(source, target, jnp.ones(len(source)))
 
 
+def rank_gaps(rows: Array, columns: Array) -> Array:
+    """How unlike in frequency each row's word is to each column's. A translation is seldom very unlike."""
+    return jnp.square(jnp.log(rows + 10.0)[:, None] - jnp.log(columns + 10.0))
+
+
 @dataclasses.dataclass(frozen=True)
 class Mutual:
     """The words that are each other's best by CSLS, which is sought among the neighbours that define it."""
@@ -94,14 +99,15 @@ class RandomParts:
     """
 
     parts: int
+    deals: int = 1
 
-    def __call__(self, x: Array, y: Array, key: Array) -> Induced:
+    def __call__(self, x: Array, y: Array, key: Array, rank_weight: Array | float = 0.0) -> Induced:
         x_key, y_key = jax.random.split(key)
         rows, columns = self._dealt(len(x), x_key), self._dealt(len(y), y_key)
 
         def match(part: tuple[Array, Array]) -> Induced:
             rows, columns = part
-            scores = product(x[rows], y[columns].T)
+            scores = jnp.maximum(product(x[rows], y[columns].T) - rank_weight * rank_gaps(rows, columns), -1)
             row_best, column_best = scores.max(axis=1), scores.max(axis=0)
             forward = columns[_argmax(scores - column_best / 2, axis=1)]
             backward = rows[_argmax(scores - row_best[:, None] / 2, axis=0)]
@@ -113,8 +119,9 @@ class RandomParts:
     def _dealt(self, words: int, key: Array) -> Int[Array, "parts size"]:
         """Each run of `parts` words goes round the parts from a random start, which needs no sort."""
         size = words // self.parts
-        turns = jax.random.randint(key, (size,), 0, self.parts)
-        return jnp.arange(size) * self.parts + (jnp.arange(self.parts)[:, None] + turns) % self.parts
+        turns = jax.random.randint(key, (self.deals, 1, size), 0, self.parts)
+        dealt = jnp.arange(size) * self.parts + (jnp.arange(self.parts)[:, None] + turns) % self.parts
+        return dealt.reshape(-1, size)
 
 
 def _argmax(scores: Array, axis: int) -> Array:

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from xljax.embeddings.induction import Pairs, both_ways
+from xljax.embeddings.induction import Pairs, both_ways, rank_gaps
 from xljax.embeddings.linear import normalise, principal_axes, product
-from xljax.embeddings.neighbours import csls
+from xljax.embeddings.neighbours import NEIGHBOURHOOD, Neighbours, nearest
 from xljax.embeddings.vectors import Vectors
 
 
@@ -20,12 +20,20 @@ def identical_pairs(source: Vectors, target: Vectors) -> np.ndarray:
 
 
 @functools.partial(jax.jit, static_argnames="words")
-def structural_pairs(x: Float[Array, "n dim"], y: Float[Array, "m dim"], words: int = 4000) -> Pairs:
+def structural_pairs(
+    x: Float[Array, "n dim"], y: Float[Array, "m dim"], words: int = 4000, rank_weight: float = 0.0
+) -> Pairs:
     """Matches the most frequent words by how their similarities to each other are spread (Artetxe et al. 2018)."""
     words = min(words, len(x), len(y))
     left, right = _profiles(x[:words]), _profiles(y[:words])
-    rows, forward, backward = jnp.arange(words), csls(left, right).indices[:, 0], csls(right, left).indices[:, 0]
-    return both_ways(rows, forward, rows, backward)
+
+    def near(queries: Array, keys: Array, top: int, penalty: Array | None = None) -> Neighbours:
+        return nearest(queries, keys, top, penalty, adjust=lambda s, *at: s - rank_weight * rank_gaps(*at))
+
+    def best(queries: Array, keys: Array) -> Array:
+        return near(queries, keys, 1, near(keys, queries, NEIGHBOURHOOD).scores.mean(axis=1) / 2).indices[:, 0]
+
+    return both_ways(jnp.arange(words), best(left, right), jnp.arange(words), best(right, left))
 
 
 def _profiles(x: Array) -> Array:

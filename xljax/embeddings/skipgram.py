@@ -50,7 +50,7 @@ class SkipGram:
         pieces = _weighted_rows(state.subwords, batch.piece_rows.T, batch.piece_shares.T)
         centres = _sum_by(batch.piece_slots, pieces, len(batch.words))
         contexts = _rows(state.contexts, batch.words)
-        # The score of a pair that meets only by chance. Given this, the vectors need not learn it (Melamud et al. 2017).
+        # The score of a pair that meets by chance, which the vectors then need not learn (Melamud et al. 2017).
         bias = self.frequency_bias * (batch.log_odds - jnp.log(self.negatives))
         loss, pairs, *pulls = self._attract(centres, contexts, bias, batch)
         noise_loss, *pushes = self._repel(centres, contexts, bias, self.negatives * pairs, batch.as_negative, key)

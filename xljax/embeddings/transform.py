@@ -33,7 +33,7 @@ class Transform(NamedTuple):
 def mean_direction(rows: np.ndarray) -> np.ndarray:
     """The mean of the rows at unit length."""
     sums = [_unit_sum(padded(rows[start : start + _BLOCK], _BLOCK)) for start in range(0, len(rows), _BLOCK)]
-    return np.sum(sums, axis=0, dtype=np.float32) / np.float32(len(rows))
+    return np.asarray(np.sum(sums, axis=0) / len(rows), np.float32)
 
 
 @jax.jit

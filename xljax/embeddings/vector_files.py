@@ -156,7 +156,8 @@ def _parsed(rows: list[bytes], dim: int) -> np.ndarray | None:
 def _binary_blocks(pending: bytes, file: IO[bytes], path: Path, dim: int) -> Iterator[Block]:
     number = 2
     for more in chain([b""], iter(lambda: file.read(_BLOCK_BYTES), b"")):
-        pending, at, words, rows = pending + more, 0, [], []
+        pending, at, words = pending + more, 0, []
+        rows: list[bytes] = []
         while 0 <= (space := pending.find(b" ", at)) < len(pending) - 4 * dim:
             words.append(decode(pending[at:space].lstrip(b"\r\n"), str(path), number + len(rows)))
             at = space + 1 + 4 * dim

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -18,6 +17,11 @@ class Vectors:
     def __post_init__(self) -> None:
         if self.matrix.ndim != 2 or len(self.matrix) != len(self.words):
             raise ValueError(f"{len(self.words)} words need as many rows, not a matrix of {self.matrix.shape}")
+
+    @classmethod
+    def bare(cls, words: list[str]) -> "Vectors":
+        """Of no dimensions, for finding words before they have vectors."""
+        return cls(words, np.empty((len(words), 0), np.float32))
 
     def __len__(self) -> int:
         return len(self.words)
@@ -54,11 +58,6 @@ class Vectors:
             if (row := self.rows.get(form, self._rows_by_normal_form.get(form))) is not None:
                 return row
         return None
-
-    def only(self, words: Iterable[str]) -> "Vectors":
-        """Those of `words` that are here, in this order of frequency."""
-        rows = sorted({self.rows[word] for word in words if word in self.rows})
-        return Vectors([self.words[row] for row in rows], self.matrix[rows])
 
 
 def require_same_width(source: Vectors, target: Vectors) -> None:

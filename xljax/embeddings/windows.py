@@ -1,7 +1,7 @@
 """Skip-gram's batches: stretches of text from all over the corpus, as a function of (seed, step)."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,21 +16,23 @@ _DAMPING = 0.25
 _STRETCH = 512  # tokens
 _PROBES = 8
 
+Column = Any  # a NumPy array on the host, and a JAX one in the step
+
 
 class Windows(NamedTuple):
     """Each word is listed once, so that its subwords are summed and updated once. Zeros are padding."""
 
-    words: np.ndarray  # [slot] the distinct words
-    as_negative: np.ndarray  # [slot] each one's share of the noise distribution, as this batch estimates it
-    log_odds: np.ndarray  # [slot] of its share of the text, to its share of the noise
-    text: np.ndarray  # [position] slots
-    lines: np.ndarray  # [position] a number from 1 that changes where a window must stop
-    piece_slots: np.ndarray  # [piece]
-    piece_rows: np.ndarray  # [piece, PIECE] of the subword table
-    piece_shares: np.ndarray  # [piece, PIECE]
-    entry_rows: np.ndarray  # [entry] the same rows again, sorted
-    entry_slots: np.ndarray  # [entry]
-    entry_rates: np.ndarray  # [entry] how much of its word's update the row takes
+    words: Column  # [slot] the distinct words
+    as_negative: Column  # [slot] each one's share of the noise distribution, as this batch estimates it
+    log_odds: Column  # [slot] of its share of the text, to its share of the noise
+    text: Column  # [position] slots
+    lines: Column  # [position] a number from 1 that changes where a window must stop
+    piece_slots: Column  # [piece]
+    piece_rows: Column  # [piece, PIECE] of the subword table
+    piece_shares: Column  # [piece, PIECE]
+    entry_rows: Column  # [entry] the same rows again, sorted
+    entry_slots: Column  # [entry]
+    entry_rates: Column  # [entry] how much of its word's update the row takes
 
 
 class WindowBatches:

@@ -42,7 +42,9 @@ def examples(
     rows = [[known[word] for word in text if word in known] for text in texts]
     length = int(np.clip(np.quantile([len(text) for text in rows], 0.99), 1, _MOST_WORDS))
     labels = np.array([classes.index(label) if label in classes else -1 for label in data.labels])
-    return Examples(np.asarray(unit(table)), np.array([(text + [0] * length)[:length] for text in rows]), labels)
+    return Examples(
+        np.asarray(unit(jnp.asarray(table))), np.array([(text + [0] * length)[:length] for text in rows]), labels
+    )
 
 
 def classify(train: Examples, dev: Examples, tests: Mapping[str, Examples], seeds: int = 20) -> dict[str, Any]:

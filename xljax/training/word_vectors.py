@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from xljax.data.word_corpus import WordCorpus
@@ -13,7 +14,6 @@ from xljax.embeddings.skipgram import SkipGram, Tables
 from xljax.embeddings.subwords import SubwordLayout
 from xljax.embeddings.trained import TrainedVectors
 from xljax.embeddings.vector_files import MAX_DIM
-from xljax.embeddings.vectors import Vectors
 from xljax.embeddings.windows import WindowBatches
 from xljax.errors import InputError
 from xljax.runtime.hardware import fastest_precision
@@ -47,7 +47,7 @@ class SkipGramSettings:
     min_count: int = 5
     shortest: int = 3
     longest: int = 6
-    subsample: float = 1e-4
+    subsample: float | None = None
     learning_rate: float = 0.06
     bias: str = "frequency"
     batch_words: int | None = None
@@ -64,22 +64,20 @@ class SkipGramSettings:
             raise InputError(f"bias must be one of {', '.join(BIASES)}, not {self.bias!r}")
 
 
+def trained_words(corpus: WordCorpus, min_count: int, name: str) -> list[str]:
+    words = corpus.words[: np.count_nonzero(corpus.counts >= min_count)]
+    if len(words) < 2:
+        raise InputError(
+            f"{name} has under 2 words that occur {min_count} times or more; give more text, or a lower minimum count"
+        )
+    return words
+
+
 class WordVectorTrainer:
     def __init__(self, corpus: WordCorpus, settings: SkipGramSettings, name: str) -> None:
         """`name` stands for the text in messages."""
         self.corpus, self._settings, self._name = corpus, settings, name
-        self._counts = corpus.counts[corpus.counts >= settings.min_count]
-        self.words = corpus.words[: len(self._counts)]
-        if len(self.words) < 2:
-            raise InputError(
-                f"{name} has under 2 words that occur {settings.min_count} times or more; "
-                "give more text, or a lower minimum count"
-            )
-
-    @property
-    def vocabulary(self) -> Vectors:
-        """The words to be trained, for finding them before they have vectors."""
-        return Vectors(self.words, np.empty((len(self.words), 0), np.float32))
+        self.words = trained_words(corpus, settings.min_count, name)
 
     def steps(self, epochs: float) -> int:
         return max(1, round(epochs * self._batches.steps_per_epoch))
@@ -100,9 +98,9 @@ class WordVectorTrainer:
 
         def prepare(state: Tables) -> Tables:
             if parent is not None:
-                subwords, contexts = parent.start_for(self.words, self._layout, state.subwords)
+                subwords, contexts = map(jnp.asarray, parent.start_for(self.words, self._layout, state.subwords))
                 state = state._replace(subwords=subwords, contexts=contexts)
-            return jax.device_put(state._replace(total_steps=np.int32(steps)), self._stepper.sharding)
+            return jax.device_put(state._replace(total_steps=jnp.int32(steps)), self._stepper.sharding)
 
         loop = Loop(self._stepper, folder, prepare)
         loop.run(steps, title=f"Embedding {Path(self._name).name}")
@@ -119,10 +117,11 @@ class WordVectorTrainer:
         settings = self._settings
         return WindowBatches(
             self.corpus.tokens,
-            self._counts,
+            self.corpus.counts[: len(self.words)],
             self._layout,
             positions=settings.batch_words,
-            subsample=settings.subsample,
+            # In a small vocabulary every word is frequent, and the usual threshold would drop nearly all the text.
+            subsample=max(1e-4, 1 / len(self.words)) if settings.subsample is None else settings.subsample,
             seed=settings.seed,
         )
 

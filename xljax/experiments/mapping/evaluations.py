@@ -74,10 +74,9 @@ def dictionaries(listed: Iterable[tuple[str, str]], vocabularies: Mapping[str, V
         if label:
             direction = languages.parse_direction(label, vocabularies, "the run")
         else:
-            known = {
-                pair: len(dictionary.known(*map(vocabularies.get, pair))) for pair in permutations(vocabularies, 2)
-            }  # type: ignore[arg-type]
-            direction = Direction(*max(known, key=known.__getitem__))
+            directions = [Direction(*pair) for pair in permutations(vocabularies, 2)]
+            known = [len(dictionary.known(vocabularies[a], vocabularies[b])) for a, b in directions]
+            direction = directions[known.index(max(known))]
         dictionary.rows(vocabularies[direction.source], vocabularies[direction.target])
         if direction in found:
             raise InputError(f"{found[direction].name} and {path} are both for {direction}; give one, or join them")

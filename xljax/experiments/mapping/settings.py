@@ -28,14 +28,14 @@ def preset_config(preset: str) -> ConfigDict:
         "seed": 0,
         "data": {"dir": "", "directions": "", "mono": "", "extra": "", "use": "mono"},
         "embed": {
-            "dim": embed.dim,
+            "dim": placeholder(int),
             "epochs": placeholder(float),
             "window": embed.window,
             "negatives": embed.negatives,
             "min_count": embed.min_count,
             "shortest": embed.shortest,
             "longest": embed.longest,
-            "subsample": embed.subsample,
+            "subsample": placeholder(float),
             "learning_rate": embed.learning_rate,
             "bias": embed.bias,
             "batch_words": placeholder(int),
@@ -56,7 +56,7 @@ def preset_config(preset: str) -> ConfigDict:
         "eval": {"dictionary": "", "similarity": "", "classification": "", "seeds": 20},
     })  # fmt: skip
     if preset == "paper":
-        config.embed.update(dim=512, epochs=5.0, learning_rate=0.05, bias="none")
+        config.embed.update(dim=512, epochs=5.0, subsample=1e-4, learning_rate=0.05, bias="none")
         config.mapping.update(algorithm="paper", init="unsupervised")
     return config
 

@@ -13,20 +13,20 @@ from ml_collections import ConfigDict
 
 from xljax.data.languages import Direction
 from xljax.data.word_corpus import WordCorpus, fingerprint
-from xljax.embeddings import Dictionary, SharedSpace, map_vectors
+from xljax.embeddings import Dictionary, SharedSpace, Vectors, map_vectors
 from xljax.embeddings.trained import TrainedVectors
 from xljax.errors import InputError
 from xljax.evaluation.bli import BliWatcher
 from xljax.experiments.config import SavedConfig
 from xljax.experiments.mapping.evaluations import Evaluations, dictionaries
 from xljax.experiments.mapping.settings import mapping_settings, skip_gram_settings
-from xljax.experiments.mapping.texts import Texts, gather
+from xljax.experiments.mapping.texts import gather
 from xljax.experiments.values import entries
 from xljax.runtime.hardware import fastest_precision, nominal_flops
 from xljax.runtime.progress import log
 from xljax.runtime.run_folder import check_format
 from xljax.training.logs import MetricsLog
-from xljax.training.word_vectors import WordVectorTrainer
+from xljax.training.word_vectors import WordVectorTrainer, trained_words
 
 _TOKENS_TO_TRAIN_ON = 3e7  # for each language, where that makes from 5 to 25 epochs
 _PRODUCTS_TO_MAP = 15  # of all the words that are mapped by all of the pivot's; scoring is among them
@@ -35,15 +35,19 @@ _SAMPLES = 5
 
 def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) -> dict[str, Any]:
     texts = gather(config)
-    trainers = _trainers(config, folder, saved, texts)
-    vocabularies = {language: trainer.vocabulary for language, trainer in trainers.items()}
-    *others, pivot = trainers
+    names = {language: ", ".join(map(str, paths)) for language, paths in texts.files.items()}
+    corpora = {language: _corpus(folder, saved, language, paths) for language, paths in texts.files.items()}
+    vocabularies = {k: Vectors.bare(trained_words(corpora[k], config.embed.min_count, names[k])) for k in corpora}
+    *others, pivot = corpora
     seeds = dictionaries(entries(config, "mapping.dictionary"), vocabularies)
     if stray := [dictionary.name for direction, dictionary in seeds.items() if pivot not in direction]:
         raise InputError(f"{stray[0]} is not for the pivot, {pivot}; give a dictionary between it and another language")
     saved.require_unchanged("mapping.dictionary", _digest([dictionary.pairs for dictionary in seeds.values()]))
     evaluations = Evaluations(config, texts, vocabularies)
-    parents = _parents(config, folder, trainers)
+    parents = _parents(config, folder, list(corpora))
+    config.embed.dim = config.embed.dim or _dim(min(map(len, vocabularies.values())))
+    config.train.precision = config.train.precision or fastest_precision()
+    trainers = {k: WordVectorTrainer(corpora[k], skip_gram_settings(config), names[k]) for k in corpora}
     if not saved.is_settled:
         _settle_epochs(config, trainers, started)
         saved.save(settled=True)
@@ -54,8 +58,8 @@ def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) ->
     }
     space = _map(config, folder, trained, seeds, evaluations.dictionaries)
     unmapped = {language: result.vectors for language, result in trained.items()}
-    tokenizers = {language: trainer.corpus.tokenizer for language, trainer in trainers.items()}
-    tokens = {language: int(trainer.corpus.counts.sum()) for language, trainer in trainers.items()}
+    tokenizers = {language: corpus.tokenizer for language, corpus in corpora.items()}
+    tokens = {language: int(corpus.counts.sum()) for language, corpus in corpora.items()}
     return evaluations.score(space, unmapped, tokenizers) | {
         "alignment": {f"{language}-{pivot}": space.alignments[language] for language in others},
         "supervision": "weakly supervised" if seeds else "unsupervised",
@@ -65,30 +69,31 @@ def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) ->
     }
 
 
-def _trainers(config: ConfigDict, folder: Path, saved: SavedConfig, texts: Texts) -> dict[str, WordVectorTrainer]:
-    config.train.precision = config.train.precision or fastest_precision()
-    trainers = {}
-    for language, paths in texts.files.items():
-        text = fingerprint(paths)
-        saved.require_unchanged(f"the text in {language}", text)
-        # Named by its text, since a run that was refused before it saved its config may have left another.
-        corpus = WordCorpus.cached(folder / "data" / f"{language}-{text}", paths, language)
-        trainers[language] = WordVectorTrainer(corpus, skip_gram_settings(config), ", ".join(map(str, paths)))
-    return trainers
+def _corpus(folder: Path, saved: SavedConfig, language: str, paths: list[Path]) -> WordCorpus:
+    text = fingerprint(paths)
+    saved.require_unchanged(f"the text in {language}", text)
+    # Named by its text, since a run that was refused before it saved its config may have left another.
+    return WordCorpus.cached(folder / "data" / f"{language}-{text}", paths, language)
 
 
-def _parents(config: ConfigDict, folder: Path, trainers: Mapping[str, WordVectorTrainer]) -> dict[str, TrainedVectors]:
+def _dim(words: int) -> int:
+    """With few words for each dimension, a linear map could fit any dictionary at all."""
+    return int(np.clip(words // 6 // 4 * 4, 16, 300))
+
+
+def _parents(config: ConfigDict, folder: Path, languages: list[str]) -> dict[str, TrainedVectors]:
     """The vectors that each language starts from, if it is still to be trained and `train.init_from` has it."""
-    waiting = [language for language in trainers if not _vector_file(folder, language).exists()]
+    waiting = [language for language in languages if not _vector_file(folder, language).exists()]
     if not (config.train.init_from and waiting):
         return {}
     parent = Path(config.train.init_from)
     check_format(parent)
-    files = {language: path for language in trainers if (path := _vector_file(parent, language)).exists()}
+    files = {language: path for language in languages if (path := _vector_file(parent, language)).exists()}
     if not files:
-        raise InputError(f"{parent} has no word vectors for {' or '.join(trainers)}; give a mapping run that has")
+        raise InputError(f"{parent} has no word vectors for {' or '.join(languages)}; give a mapping run that has")
     parents = {language: TrainedVectors.load(files[language]) for language in waiting if language in files}
     for result in parents.values():
+        config.embed.dim = config.embed.dim or result.vectors.dim
         theirs = {"dim": result.vectors.dim, "shortest": result.subwords.shortest, "longest": result.subwords.longest}
         for key, value in theirs.items():
             if value != config.embed[key]:
