@@ -30,6 +30,14 @@ def test_one_model_translates_six_directions(tmp_path):
     assert len(results["test"]) == 6 and all(scores["bleu"] >= 70 for scores in results["test"].values())
 
 
-def test_the_docs_name_every_key():
+@pytest.mark.parametrize("directions", ["", "de-en,fr-en"])
+def test_the_demos_languages_align_without_a_dictionary(tmp_path, directions):
+    results = run(load_config("mapping", {"data.directions": directions, "train.minutes": 10}), tmp_path)
+    assert len(results["bli"]) == (6 if directions else 2)
+    assert all(scores["p_at_1"] >= 0.8 and scores["aligned"] for scores in results["bli"].values())
+
+
+@pytest.mark.parametrize("config", ["bert_fused", "mapping"])
+def test_the_docs_name_every_key(config):
     documented = set(re.findall(r"`([a-z_.]+)`", (ROOT / "docs/config.md").read_text()))
-    assert {key for key, _ in flatten(load_config("bert_fused"))} <= documented
+    assert {key for key, _ in flatten(load_config(config))} <= documented

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from xljax.embeddings.windows import GROUP, Windows
+from xljax.embeddings.windows import ENTRY_RUN, GROUP, Windows
 from xljax.runtime.matmul import matmul
 
 _LANES = 16
@@ -56,10 +56,8 @@ class SkipGram:
         noise_loss, *pushes = self._repel(centres, contexts, bias, self.negatives * pairs, batch.as_negative, key)
         left = 1 - state.step / state.total_steps
         centre_moves, context_moves = (left * self._move(pull - push) for pull, push in zip(pulls, pushes, strict=True))
-        # As in fastText, a row takes its word's whole update, and not just its share.
-        row_moves = batch.entry_rates[:, None] * _rows(jax.lax.optimization_barrier(centre_moves), batch.entry_slots)
         state = state._replace(
-            subwords=state.subwords.at[batch.entry_rows].add(row_moves, mode="promise_in_bounds"),
+            subwords=_spread(state.subwords, centre_moves, batch),
             contexts=state.contexts.at[batch.words].add(context_moves, mode="promise_in_bounds"),
             step=state.step + 1,
         )
@@ -102,6 +100,18 @@ class SkipGram:
         weights = groups * draws[left][:, :, None] * noise[right][:, None]
         on_left, on_right = (push.reshape(centres.shape) for push in backward(weights * jax.nn.sigmoid(scores)))
         return (weights * jax.nn.softplus(scores)).sum(), _rows(on_left, left_places), _rows(on_right, right_places)
+
+
+def _spread(subwords: Array, moves: Array, batch: Windows) -> Array:
+    """As in fastText, a row takes its word's whole move, and not just its share."""
+
+    def add(table: Array, part: list[Array]) -> tuple[Array, None]:
+        rows, slots, rates = part
+        return table.at[rows].add(rates[:, None] * _rows(moves, slots), mode="promise_in_bounds"), None
+
+    # XLA writes out every row's move before it adds any, so take as many at a time as a cache holds.
+    parts = [column.reshape(-1, ENTRY_RUN) for column in (batch.entry_rows, batch.entry_slots, batch.entry_rates)]
+    return jax.lax.scan(add, subwords, parts)[0]
 
 
 def _dealt(size: int, groups: int, key: Array) -> tuple[Int[Array, "groups size"], Int[Array, " slots"]]:

@@ -11,6 +11,7 @@ from xljax.embeddings.subwords import SubwordLayout
 
 PIECE = 8  # subword rows that are summed in one pass
 GROUP = 256  # words that are each other's negatives
+ENTRY_RUN = 2048  # subword rows that are updated in one pass
 _STEPS_PER_EPOCH, _POSITIONS = 250, (1024, 65536)  # fewer steps learn less, and smaller ones waste time
 _DAMPING = 0.25
 _STRETCH = 512  # tokens
@@ -45,6 +46,7 @@ class WindowBatches:
         positions: int | None,
         subsample: float,
         seed: int,
+        devices: int = 1,
     ) -> None:
         """A batch has about `positions` words after subsampling. Tokens past `counts` are too rare to train."""
         self._tokens, self._layout, self._seed = tokens, layout, seed
@@ -68,7 +70,8 @@ class WindowBatches:
         probes = map(self._plan, range(_PROBES))
         sizes = np.array([list(map(len, (b.text, b.words, b.piece_slots, b.entry_rows))) for b in probes])
         room = sizes.mean(axis=0) + 3 * sizes.std(axis=0)
-        self._room = [int(size // step + 1) * step for size, step in zip(room, (256, GROUP, 256, 1024), strict=True)]
+        multiples = np.lcm((256, GROUP, 256, ENTRY_RUN), devices)
+        self._room = ((room // multiples + 1) * multiples).astype(int).tolist()
 
     def prototypes(self) -> list[Windows]:
         return [self(0)]

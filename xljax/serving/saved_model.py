@@ -66,6 +66,8 @@ class SavedModel:
     @classmethod
     def load(cls, folder: Path) -> "SavedModel":
         check_format(folder)
+        if (folder / "monolingual").is_dir():
+            raise InputError(f"{folder} has word vectors, not a model of sentences; use `xljax lookup` on it")
         if not (folder / "model.safetensors").exists():
             raise InputError(f"{folder} has no model yet; run its training command again to finish it")
         try:

@@ -123,6 +123,7 @@ class WordVectorTrainer:
             # In a small vocabulary every word is frequent, and the usual threshold would drop nearly all the text.
             subsample=max(1e-4, 1 / len(self.words)) if settings.subsample is None else settings.subsample,
             seed=settings.seed,
+            devices=jax.device_count(),
         )
 
     @functools.cached_property
