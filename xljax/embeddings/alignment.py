@@ -24,11 +24,10 @@ from xljax.runtime.progress import log
 
 ALGORITHMS = ("fast", "paper")
 INITS = ("auto", "unsupervised", "identical")
-LEAST_AGREEMENT = 0.25
+LEAST_AGREEMENT = 0.3
 LEAST_HELD_OUT = 0.05
 
 _HELD_OUT, _FEWEST_HELD_OUT = 256, 20  # words
-_CHECKS = 3
 
 
 class _Round(NamedTuple):
@@ -134,11 +133,11 @@ class Aligner:
         return max(outcomes, key=lambda outcome: outcome[2])
 
     def _agreement(self, round: _Round, pairs: np.ndarray) -> float:
-        """A few pairs may all be poor ones, so a failure is drawn again."""
-        for _ in range(1 if round is _WHOLE else _CHECKS):
-            if (agreement := self._spaces(round).agreement(pairs, self._rng)) >= LEAST_AGREEMENT:
-                break
-        return agreement
+        """Two draws out of three decide, since an accident is now and then found again, and a true alignment lost."""
+        draws = [self._spaces(round).agreement(pairs, self._rng) for _ in range(2)]
+        if min(draws) < LEAST_AGREEMENT <= max(draws):
+            draws.append(self._spaces(round).agreement(pairs, self._rng))
+        return float(np.median(draws))
 
     def _as_paper(self) -> tuple[Maps, np.ndarray, dict[str, Any]]:
         for init, seed in self._seeds(_WHOLE.profile_words, 0.0):
