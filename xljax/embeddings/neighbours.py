@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int
 from xljax.embeddings.linear import product, unit
 
 T = TypeVar("T")
+Adjust = Callable[[Array, Array, Array], Array]  # of scores, their rows and their columns
 
 NEIGHBOURHOOD = 10
 _QUERIES, _KEYS = 256, 16384  # a tile, which a CPU's cache can hold
@@ -31,14 +32,14 @@ def csls(x: Float[Array, "n dim"], y: Float[Array, "m dim"], k: int = NEIGHBOURH
     r is a row's mean cosine with its `k` nearest on the other side.
     """
     x, y = unit(x), unit(y)
-    scores, indices = nearest(x, y, top, crowding(y, x, k) / 2)
-    return Neighbours(2 * scores - crowding(x, y, k)[:, None], indices)
+    best, near = _searches(x, y, [(top, crowding(y, x, k) / 2), (k, None)])
+    return Neighbours(2 * best.scores - near.scores.mean(axis=1, keepdims=True), best.indices)
 
 
-@functools.partial(jax.jit, static_argnames=("k", "precision"))
-def crowding(queries: Array, keys: Array, k: int = NEIGHBOURHOOD, precision: str = "float32") -> Float[Array, " n"]:
+@functools.partial(jax.jit, static_argnames="k")
+def crowding(queries: Array, keys: Array, k: int = NEIGHBOURHOOD) -> Float[Array, " n"]:
     """CSLS's r: each query's mean product with its `k` nearest keys."""
-    return nearest(queries, keys, k, precision=precision).scores.mean(axis=1)
+    return nearest(queries, keys, k).scores.mean(axis=1)
 
 
 def nearest(
@@ -48,27 +49,40 @@ def nearest(
     penalty: Float[Array, " m"] | None = None,
     *,
     precision: str = "float32",
-    adjust: Callable[[Array, Array, Array], Array] = lambda scores, rows, columns: scores,
+    adjust: Adjust | None = None,
 ) -> Neighbours:
     """The keys with the highest `query · key - penalty`. `adjust` may change each tile's scores."""
-    top = min(top, len(keys))
-    keys, penalty, columns = tiles(keys.astype(precision), penalty)
+    return _searches(queries.astype(precision), keys.astype(precision), [(top, penalty)], adjust)[0]
 
-    def search(block: Array, rows: Array) -> Neighbours:
-        def search_tile(tile: tuple[Array, ...]) -> Neighbours:
-            part, penalties, numbers = tile
-            scores = adjust(product(block, part.T) - penalties, rows, numbers)
-            best, places = largest(scores, min(top, len(numbers)))
-            return Neighbours(best, numbers[0] + places)
 
-        found = jax.lax.map(search_tile, (keys, penalty, columns))
-        scores, indices = (array.swapaxes(0, 1).reshape(len(block), -1) for array in found)
-        if len(keys) == 1:
-            return Neighbours(scores, indices)
-        best, places = jax.lax.top_k(scores, top)
-        return Neighbours(best, jnp.take_along_axis(indices, places, axis=1))
+def _searches(
+    queries: Array, keys: Array, wanted: list[tuple[int, Array | None]], adjust: Adjust | None = None
+) -> list[Neighbours]:
+    """`nearest` for each count and penalty, from one pass over the products."""
+    tops, penalties = [min(top, len(keys)) for top, _ in wanted], [tiles(keys, penalty)[1] for _, penalty in wanted]
+    parts, _, columns = tiles(keys, None)
 
-    return in_blocks(search, queries.astype(precision), jnp.arange(len(queries)))
+    def search(block: Array, rows: Array) -> list[Neighbours]:
+        def search_tile(tile: tuple[Array, ...]) -> list[Neighbours]:
+            part, numbers, *penalties = tile
+            products, found = product(block, part.T), []
+            for top, penalty in zip(tops, penalties, strict=True):
+                scores = adjust(products - penalty, rows, numbers) if adjust else products - penalty
+                best, places = largest(scores, min(top, len(numbers)))
+                found.append(Neighbours(best, numbers[0] + places))
+            return found
+
+        return list(map(_merged, jax.lax.map(search_tile, (parts, columns, *penalties)), tops))
+
+    return in_blocks(search, queries, jnp.arange(len(queries)))
+
+
+def _merged(by_tile: Neighbours, top: int) -> Neighbours:
+    scores, indices = (array.swapaxes(0, 1).reshape(array.shape[1], -1) for array in by_tile)
+    if len(by_tile.scores) == 1:
+        return Neighbours(scores, indices)
+    best, places = jax.lax.top_k(scores, top)
+    return Neighbours(best, jnp.take_along_axis(indices, places, axis=1))
 
 
 def tiles(keys: Array, penalty: Array | None) -> tuple[Array, Array, Array]:
