@@ -62,9 +62,13 @@ def test_a_step_follows_the_gradient_of_the_plain_loss(vocabulary, draws, tolera
     task = SkipGram(vocabulary, layout.size, 5, window=3, negatives=2, learning_rate=1.0, longest_move=1e9)
     batch, rng = batches(0), np.random.default_rng(1)
     rows, contexts = (rng.normal(size=(count, 5)).astype(np.float32) for count in (layout.size, vocabulary))
-    state = task.init(jax.random.key(0), batch)._replace(subwords=jax.device_put(rows), contexts=jax.device_put(contexts))
+    state = task.init(jax.random.key(0), batch)._replace(
+        subwords=jax.device_put(rows), contexts=jax.device_put(contexts)
+    )
     keys = jax.random.split(jax.random.key(0), draws)
-    after, sums = jax.tree.map(lambda x: x.mean(axis=0), jax.lax.map(lambda key: task.step(state, jax.device_put(batch), key), keys))
+    after, sums = jax.tree.map(
+        lambda x: x.mean(axis=0), jax.lax.map(lambda key: task.step(state, jax.device_put(batch), key), keys)
+    )
 
     text, lines = batch.words[batch.text[batch.lines > 0]], batch.lines[batch.lines > 0]
     met = np.zeros((vocabulary, vocabulary))

@@ -98,6 +98,8 @@ def test_vectors_that_are_not_finite_are_never_written(tmp_path):
         ("tabs.txt", "cat\tchat\nDog\tChien\nice cream\tglace\n"),
         ("spaces.txt", "\ufeffcat chat\r\n\r\nDog  Chien \r\nice cream glace"),
         ("scores.txt", "cat\tchat\t0.5\nDog\tChien\t-0.25\nice cream\tglace\t0.1\n"),
+        ("quoted.tsv", '"cat"\t"chat"\n"Dog"\t"Chien"\n"ice cream"\t"glace"\n'),
+        ("european.csv", "cat;chat\nDog;Chien\nice cream;glace, la\n"),
         ("sheet.csv", 'cat,chat\n"Dog",Chien\nice cream,glace\n'),
     ],
 )

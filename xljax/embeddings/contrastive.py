@@ -5,7 +5,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import optax
 from jaxtyping import Array
 
 from xljax.embeddings.induction import Pairs
@@ -21,6 +20,8 @@ _EPSILON = 1e-4  # Adam would otherwise blow up the faint gradients of a fit tha
 @functools.partial(jax.jit, static_argnames="precision")
 def refine(x: Array, y: Array, maps: Maps, pairs: Pairs, key: Array, steps: int, precision: str) -> Maps:
     """Lowers InfoNCE in both directions with a further matrix on each side."""
+    import optax  # slow to import, and scoring or looking up never needs it
+
     sides, dim = [unit(product(side, matrix)) for side, matrix in zip((x, y), maps, strict=True)], x.shape[1]
     batch, running_weights = min(_BATCH, len(x), len(y)), pairs.weights.cumsum()
     optimizer = optax.adam(lambda step: _RATE / dim**0.5 * (1 - step / steps), eps=_EPSILON)

@@ -68,15 +68,20 @@ DictionaryLike = Dictionary | PathLike | Iterable[Pair]
 
 
 def read_fields(path: Path) -> Iterator[list[str]]:
-    """Each line that has text, cut at tabs, or else at ASCII spaces; in a `.csv` file, at commas."""
-    commas = ".csv" in map(str.lower, path.suffixes)
-    for line in read_lines(path):
-        if commas and "\t" not in line:
-            fields = next(csv.reader([line[: csv.field_size_limit()].replace("\r", " ")]), [])
+    """Each line that has text, cut at tabs, or else at ASCII spaces; in a `.csv` file, at commas or semicolons."""
+    sheet, separator = ".csv" in map(str.lower, path.suffixes), ""
+    for line in filter(str.strip, read_lines(path)):
+        separator = separator or (";" if line.count(";") > line.count(",") or '";"' in line else ",")
+        if sheet and "\t" not in line:
+            fields = next(csv.reader([line[: csv.field_size_limit()].replace("\r", " ")], delimiter=separator), [])
         else:
-            fields = line.split("\t" if "\t" in line.strip(" \t") else " ")
-        if line.strip() and (fields := [text for field in fields if (text := field.strip(" \t\r"))]):
+            fields = [_unquoted(field) for field in line.split("\t" if "\t" in line.strip(" \t") else " ")]
+        if fields := [text for field in fields if (text := field.strip(" \t\r"))]:
             yield fields
+
+
+def _unquoted(field: str) -> str:
+    return field[1:-1].replace('""', '"') if len(field) > 2 and field[0] == field[-1] == '"' else field
 
 
 def _is_score(text: str) -> bool:
