@@ -79,6 +79,7 @@ def test_lexicon_induction(monkeypatch, tile):
     gold = {i: [i, i + 200][: 1 + i % 2] for i in range(100)}
     pairs = [(f"S{i}", f"t{j}") for i in gold for j in gold[i]] + [("s0", "none"), ("s200", "none"), ("none", "t1")]
     found = bli(source, target, pairs)
+    assert bli(source, target, pairs, most=60)["words"] == 60
     assert (found["words"], found["pairs"], found["coverage"]) == (100, 150, 100 / 102)
     for scores, matrix in ((found, plain.csls_matrix(x, y)), (found["cosine"], plain.unit(x) @ plain.unit(y).T)):
         places = (-matrix).argsort().argsort() + 1

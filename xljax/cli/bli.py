@@ -25,5 +25,5 @@ def run(arguments: argparse.Namespace) -> None:
 
     dictionary = Dictionary.read(arguments.dictionary)
     source, target = (read_vectors(path, arguments.words) for path in (arguments.source, arguments.target))
-    scores = bli(source, target, dictionary, arguments.retrieval)
+    scores = bli(source, target, dictionary, arguments.retrieval, arguments.words)
     print(json.dumps(scores, indent=2) if arguments.json else bli_line(scores))

@@ -19,7 +19,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     tune_process()
     from xljax.data.text import arriving_lines
-    from xljax.embeddings.shared_space import SEARCHED_WORDS, SharedSpace
+    from xljax.embeddings.shared_space import SharedSpace
+    from xljax.embeddings.vectors import SEARCHED_WORDS
     from xljax.runtime.progress import log
 
     space = SharedSpace.load(arguments.folder, SEARCHED_WORDS)

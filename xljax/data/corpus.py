@@ -55,15 +55,11 @@ def corpus_files(folder: Path, splits: Collection[str]) -> dict[tuple[str, str],
     for path in sorted(folder.iterdir()):
         split, _, code = path.name.removesuffix(".gz").partition(".")
         key = split.lower(), languages.normalise(code)
-        if key[0] in splits and (key[1] == "docids" or is_language(code)):
+        if key[0] in splits and (key[1] == "docids" or (languages.is_code(code) and key[1] not in _NOT_LANGUAGES)):
             if key in files:
                 raise InputError(f"{files[key]} and {path} are the same side of {split}; remove one")
             files[key] = path
     return files
-
-
-def is_language(suffix: str) -> bool:
-    return languages.is_code(suffix) and languages.normalise(suffix) not in _NOT_LANGUAGES
 
 
 class Corpus:

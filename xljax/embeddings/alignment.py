@@ -41,8 +41,9 @@ class _Round(NamedTuple):
 _FIRST = _Round(1000, 2000, 50, (0.03, 0.3, 0.0, 0.01))
 _WHOLE = _Round(4000, 4000, MAX_DIM, (0.0,))
 _ROUNDS = (_FIRST, _FIRST, _FIRST, _Round(2000, 4000, 64, (0.03, 0.0)), _WHOLE)
-_WITH_ANCHORS = (_FIRST._replace(rank_weights=(0.03,)),)
+_WITH_ANCHORS = (_FIRST._replace(rank_weights=(0.03,)), _FIRST)
 _MIDDLE_WORDS = 5000
+_REFINE_STEPS = 120
 _PAPER_KEEPS = (0.1, 0.2, 0.4, 0.8, 1.0)
 
 
@@ -91,7 +92,7 @@ class Aligner:
         """The maps, and a report on how they were found and whether they can be trusted."""
         paper = self._settings.algorithm == "paper"
         maps, pairs, report = self._as_paper() if paper else self._from_coarse_to_fine()
-        steps = (0 if paper else 120) if self._settings.refine_steps is None else self._settings.refine_steps
+        steps = (0 if paper else _REFINE_STEPS) if self._settings.refine_steps is None else self._settings.refine_steps
         if steps:
             maps = refine(self._x, self._y, maps, self._pairs(pairs), self._key(), steps, self._precision)
         return maps, report | {"pairs": len(pairs), "iterations": self._iterations}
@@ -109,6 +110,8 @@ class Aligner:
         for words, iterations in ((min(_MIDDLE_WORDS, self._settings.words), 4), (self._settings.words, 2)):
             state, pairs = self._learn(Learning(maps), words, Mutual(self._precision), reweighted, anchors, iterations)
             maps = state.maps
+        if agreement < LEAST_AGREEMENT:
+            agreement = self._agreement(_FIRST, pairs)
         report = self._report(init, agreement, self._found_among(held_out, maps) if len(held_out) else None)
         pairs = np.concatenate([pairs, known])
         return self._fit(pairs, reweighted), pairs, report

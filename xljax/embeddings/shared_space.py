@@ -17,12 +17,11 @@ from xljax.embeddings.neighbours import Neighbours, crowding, csls, nearest
 from xljax.embeddings.subword_table import SubwordTable, table_path
 from xljax.embeddings.transform import Transform
 from xljax.embeddings.vector_files import read_vectors, write_vectors
-from xljax.embeddings.vectors import Vectors
+from xljax.embeddings.vectors import SEARCHED_WORDS, Vectors
 from xljax.errors import InputError
 from xljax.runtime.files import PathLike, read_json, user_path, write_bytes, write_json
 
 FORMAT = 1
-SEARCHED_WORDS = 200_000
 DICTIONARY_WORDS = 50_000
 _CARD, _TRANSFORMS = "mapping.json", "transforms.safetensors"
 _SHORTLIST = 100

@@ -8,6 +8,8 @@ import numpy as np
 from xljax.data.words import lower, normalise
 from xljax.errors import InputError
 
+SEARCHED_WORDS = 200_000  # CSLS takes time as the square of this
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Vectors:
@@ -58,6 +60,9 @@ class Vectors:
             if (row := self.rows.get(form, self._rows_by_normal_form.get(form))) is not None:
                 return row
         return None
+
+    def first(self, words: int) -> "Vectors":
+        return self if len(self) <= words else Vectors(self.words[:words], self.matrix[:words])
 
 
 def require_same_width(source: Vectors, target: Vectors) -> None:

@@ -13,7 +13,7 @@ from xljax.embeddings.dictionary import Dictionary, DictionaryLike
 from xljax.embeddings.linear import product, unit
 from xljax.embeddings.neighbours import crowding, in_blocks, tiles
 from xljax.embeddings.transform import Transform
-from xljax.embeddings.vectors import Vectors, require_same_width
+from xljax.embeddings.vectors import SEARCHED_WORDS, Vectors, require_same_width
 from xljax.errors import InputError
 from xljax.runtime.progress import log
 
@@ -21,16 +21,18 @@ RETRIEVALS = ("csls", "cosine")
 _WATCHED_WORDS = 50_000
 
 
-def bli(source: Vectors, target: Vectors, dictionary: DictionaryLike, retrieval: str = "csls") -> dict[str, Any]:
+def bli(
+    source: Vectors, target: Vectors, dictionary: DictionaryLike, retrieval: str = "csls", most: int = SEARCHED_WORDS
+) -> dict[str, Any]:
     """Precision and mean reciprocal rank, from 0 to 1, over the source words that have a known translation.
 
     A word is ranked by its best translation, except in `pair_mrr`, which counts every pair. With CSLS, the
-    figures by cosine are under "cosine".
+    figures by cosine are under "cosine". Only the first `most` words of each side take part.
     """
     if retrieval not in RETRIEVALS:
         raise InputError(f"retrieval must be one of {', '.join(RETRIEVALS)}, not {retrieval!r}")
     require_same_width(source, target)
-    dictionary = Dictionary.of(dictionary)
+    source, target, dictionary = source.first(most), target.first(most), Dictionary.of(dictionary)
     words, translations = dictionary.rows(source, target).T
     x, y = _unit(source.matrix), _unit(target.matrix)
     penalties = {"cosine": None} | ({"csls": crowding(y, x) / 2} if retrieval == "csls" else {})

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from xljax.data import languages
-from xljax.data.corpus import is_language
 from xljax.data.text import opened
 from xljax.data.word_corpus import WordCorpus
 from xljax.embeddings.vectors import Vectors
@@ -47,7 +46,8 @@ def embed(corpus: PathLike | Sequence[PathLike], out: PathLike, *, language: str
 
 def _language_in_name(path: Path) -> str:
     suffix = Path(path.name.removesuffix(".gz")).suffix[1:]
-    return suffix if is_language(suffix) else ""
+    # Three letters are more often a kind of file, as in "text.tok".
+    return suffix if languages.is_code(suffix) and len(languages.base(suffix)) == 2 else ""
 
 
 def _identity(path: Path) -> str:
