@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from xljax.embeddings.windows import ENTRY_RUN, GROUP, Windows
+from xljax.runtime.hardware import on_cpu
 from xljax.runtime.matmul import matmul
 
 _LANES = 16
@@ -109,8 +110,9 @@ def _spread(subwords: Array, moves: Array, batch: Windows) -> Array:
         rows, slots, rates = part
         return table.at[rows].add(rates[:, None] * _rows(moves, slots), mode="promise_in_bounds"), None
 
-    # XLA writes out every row's move before it adds any, so take as many at a time as a cache holds.
-    parts = [column.reshape(-1, ENTRY_RUN) for column in (batch.entry_rows, batch.entry_slots, batch.entry_rates)]
+    # XLA writes out every row's move before it adds any, so a CPU takes as many at a time as its cache holds.
+    run = ENTRY_RUN if on_cpu() else len(batch.entry_rows)
+    parts = [column.reshape(-1, run) for column in (batch.entry_rows, batch.entry_slots, batch.entry_rates)]
     return jax.lax.scan(add, subwords, parts)[0]
 
 

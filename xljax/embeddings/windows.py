@@ -11,7 +11,7 @@ from xljax.embeddings.subwords import SubwordLayout
 
 PIECE = 8  # subword rows that are summed in one pass
 GROUP = 256  # words that are each other's negatives
-ENTRY_RUN = 2048  # subword rows that are updated in one pass
+ENTRY_RUN = 256  # subword rows that are updated in one pass
 _STEPS_PER_EPOCH, _POSITIONS = 250, (1024, 65536)  # fewer steps learn less, and smaller ones waste time
 _DAMPING = 0.25
 _STRETCH = 512  # tokens
