@@ -22,7 +22,10 @@ def bli_line(scores: dict[str, Any]) -> str:
 
 def alignment_line(direction: str, report: dict[str, Any]) -> str:
     verdict = "aligned" if report["aligned"] else "NOT ALIGNED"
-    return f"{direction} {verdict}: agreement {report['agreement']:.2f}, {report['init']} seed, {report['supervision']}"
+    evidence = f"agreement {report['agreement']:.2f}"
+    if report["held_out_p_at_1"] is not None:
+        evidence += f", {report['held_out_p_at_1']:.0%} of held-out seed pairs"
+    return f"{direction} {verdict}: {evidence}, {report['init']} seed, {report['supervision']}"
 
 
 def _translation_lines(results: dict[str, Any], workdir: str) -> Iterator[str]:
