@@ -60,10 +60,7 @@ class WordTokenizer:
 
     def __call__(self, line: str) -> list[str]:
         """The line's words, in lower case."""
-        return [lower(word, self.language) for word in self.cased(line)]
-
-    def cased(self, line: str) -> list[str]:
-        return [word for chunk in self.chunks(line) for word in self.words_of(chunk)]
+        return [lower(word, self.language) for chunk in self.chunks(line) for word in self.words_of(chunk)]
 
     def chunks(self, line: str) -> list[str]:
         """The part of the work that needs the whole line. Chunks repeat, so the rest can be done once for each."""

@@ -24,8 +24,8 @@ from xljax.runtime.progress import log
 
 ALGORITHMS = ("fast", "paper")
 INITS = ("auto", "unsupervised", "identical")
-LEAST_AGREEMENT = 0.3
-LEAST_HELD_OUT = 0.05
+_LEAST_AGREEMENT = 0.3
+_LEAST_HELD_OUT = 0.05
 
 _HELD_OUT, _FEWEST_HELD_OUT = 256, 20  # words
 
@@ -100,17 +100,17 @@ class Aligner:
     def _from_coarse_to_fine(self) -> tuple[Maps, np.ndarray, dict[str, Any]]:
         # Words that are spelt alike may mean nothing alike, so they must first predict each other.
         rest, held_out = self._split(self._identical)
-        trusted = len(held_out) > 0 and self._found_among(held_out, self._fit(rest, reweighted)) >= LEAST_HELD_OUT
+        trusted = len(held_out) > 0 and self._found_among(held_out, self._fit(rest, reweighted)) >= _LEAST_HELD_OUT
         known = np.unique(np.concatenate([self._given, self._identical[: None if trusted else 0]]), axis=0)
         anchors, held_out = self._split(known)
         init, start, agreement = self._search(_WITH_ANCHORS if len(held_out) else _ROUNDS)
-        if agreement < LEAST_AGREEMENT and len(known):
+        if agreement < _LEAST_AGREEMENT and len(known):
             init, start = "dictionary" if len(self._given) else "identical", start[:0]
         maps = self._fit(np.concatenate([start, anchors]), reweighted)
         for words, iterations in ((min(_MIDDLE_WORDS, self._settings.words), 4), (self._settings.words, 2)):
             state, pairs = self._learn(Learning(maps), words, Mutual(self._precision), reweighted, anchors, iterations)
             maps = state.maps
-        if agreement < LEAST_AGREEMENT:
+        if agreement < _LEAST_AGREEMENT:
             agreement = self._agreement(_FIRST, pairs)
         report = self._report(init, agreement, self._found_among(held_out, maps) if len(held_out) else None)
         pairs = np.concatenate([pairs, known])
@@ -131,14 +131,14 @@ class Aligner:
             init, best = max(runs, key=lambda run: run[1].objective)
             agreement = self._agreement(round, best.pairs)
             outcomes.append((init, best.pairs, agreement))
-            if agreement >= LEAST_AGREEMENT:
+            if agreement >= _LEAST_AGREEMENT:
                 break
         return max(outcomes, key=lambda outcome: outcome[2])
 
     def _agreement(self, round: _Round, pairs: np.ndarray) -> float:
         """Two draws out of three decide, since an accident is now and then found again, and a true alignment lost."""
         draws = [self._spaces(round).agreement(pairs, self._rng) for _ in range(2)]
-        if min(draws) < LEAST_AGREEMENT <= max(draws):
+        if min(draws) < _LEAST_AGREEMENT <= max(draws):
             draws.append(self._spaces(round).agreement(pairs, self._rng))
         return float(np.median(draws))
 
@@ -150,9 +150,9 @@ class Aligner:
                 state, pairs = self._learn(state, self._settings.words, DroppedScores(keep), rotated)
             maps = self._fit(pairs, reweighted)
             frequent = _mutual(self._x[: _FIRST.words], self._y[: _FIRST.words], maps).rows()
-            if (agreement := self._agreement(_FIRST, frequent)) < LEAST_AGREEMENT:
+            if (agreement := self._agreement(_FIRST, frequent)) < _LEAST_AGREEMENT:
                 agreement = self._agreement(_WHOLE, frequent)
-            if agreement >= LEAST_AGREEMENT:
+            if agreement >= _LEAST_AGREEMENT:
                 break
         return maps, pairs, self._report(init, agreement, None)
 
@@ -200,7 +200,7 @@ class Aligner:
 
     def _report(self, init: str, agreement: float, held_out: float | None) -> dict[str, Any]:
         return {
-            "aligned": agreement >= LEAST_AGREEMENT or (held_out or 0) >= LEAST_HELD_OUT,
+            "aligned": agreement >= _LEAST_AGREEMENT or (held_out or 0) >= _LEAST_HELD_OUT,
             "agreement": agreement,
             "held_out_p_at_1": held_out,
             "init": init,

@@ -17,7 +17,7 @@ from xljax.embeddings.vectors import SEARCHED_WORDS, Vectors, require_same_width
 from xljax.errors import InputError
 from xljax.runtime.progress import log
 
-RETRIEVALS = ("csls", "cosine")
+_RETRIEVALS = ("csls", "cosine")
 _WATCHED_WORDS = 50_000
 
 
@@ -29,8 +29,8 @@ def bli(
     A word is ranked by its best translation, except in `pair_mrr`, which counts every pair. With CSLS, the
     figures by cosine are under "cosine". Only the first `most` words of each side take part.
     """
-    if retrieval not in RETRIEVALS:
-        raise InputError(f"retrieval must be one of {', '.join(RETRIEVALS)}, not {retrieval!r}")
+    if retrieval not in _RETRIEVALS:
+        raise InputError(f"retrieval must be one of {', '.join(_RETRIEVALS)}, not {retrieval!r}")
     require_same_width(source, target)
     source, target, dictionary = source.first(most), target.first(most), Dictionary.of(dictionary)
     words, translations = dictionary.rows(source, target).T

@@ -1,6 +1,7 @@
 """From raw text to a vector file, resuming if it was stopped."""
 
 import dataclasses
+import os
 import shutil
 import uuid
 from collections.abc import Sequence
@@ -19,8 +20,7 @@ from xljax.training.word_vectors import SkipGramSettings, WordVectorTrainer
 
 def embed(corpus: PathLike | Sequence[PathLike], out: PathLike, *, language: str = "", **settings: Any) -> Vectors:
     """Writes skip-gram vectors to `out` and their subword table beside it. `settings` are `SkipGramSettings`."""
-    several = isinstance(corpus, Sequence) and not isinstance(corpus, str)
-    paths = [Path(path).expanduser() for path in (corpus if several else [corpus])]  # type: ignore[arg-type, union-attr]
+    paths = [Path(path).expanduser() for path in ([corpus] if isinstance(corpus, str | os.PathLike) else corpus)]
     out, chosen = user_path(out), SkipGramSettings(**settings)
     if language and not languages.is_code(language):
         raise InputError(f"{language!r} is not a language code; give one like en, ja or pt-BR")

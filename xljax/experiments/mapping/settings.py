@@ -67,7 +67,9 @@ def checked(config: ConfigDict) -> ConfigDict:
     for key in _FILE_KEYS:
         section, field = key.split(".")
         config[section][field] = absolute(entries(config, key, "FILE:LANG" if key == "data.mono" else ""))
-    skip_gram_settings(config), mapping_settings(config)
+    # Making these checks their values, before any text is read.
+    skip_gram_settings(config)
+    mapping_settings(config)
     return config
 
 
