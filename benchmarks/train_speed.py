@@ -54,7 +54,7 @@ def prepare(arguments, scratch):
     from xljax.experiments.nmt.fitting import build_task
     from xljax.experiments.nmt.preparation import Prepared
     from xljax.experiments.nmt.settings import checked
-    from xljax.experiments.nmt.sources import gather
+    from xljax.experiments.sources import gather
     from xljax.runtime.mesh import make_mesh
     from xljax.training.stepper import Stepper
 

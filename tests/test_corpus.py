@@ -8,7 +8,7 @@ from xljax.data.corpus import Corpus
 from xljax.data.demo import write_demo
 from xljax.experiments.config import load_config
 from xljax.experiments.nmt.settings import checked
-from xljax.experiments.nmt.sources import gather
+from xljax.experiments.sources import gather
 
 PAIRS = {"train.en": [f"word {n}, yes." for n in range(60)], "train.vi": [f"từ {n}, vâng." for n in range(60)]}
 

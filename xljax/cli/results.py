@@ -8,7 +8,26 @@ from xljax.data.text import clean
 
 
 def run_lines(results: dict[str, Any], workdir: str) -> Iterator[str]:
-    return (_mapping_lines if "alignment" in results else _translation_lines)(results, shlex.quote(workdir))
+    for direction, samples in results["samples"].items():
+        yield from (_word_samples if isinstance(samples, dict) else _sentence_samples)(direction, samples)
+    if results["data"]["synthetic"]:
+        yield "Scores on the synthetic demo corpus:"
+    for number, stage in enumerate(results.get("rounds", ())):
+        if stage["dev"]:
+            yield f"round {number} dev  " + "  ".join(
+                f"{name} BLEU {s['bleu']:.2f}" for name, s in stage["dev"].items()
+            )
+    stages = {"baseline ": results.get("baseline", {}), "": results}
+    stages |= {f"{name} ": stage for name, stage in results.get("variants", {}).items()}
+    for label, stage in stages.items():
+        yield from (label + line for line in (*_translation_lines(stage), *_vector_lines(stage)))
+    yield from _pseudo_corpus_lines(results)
+    yield ""
+    if "alignment" in results:
+        yield f"To look up words: xljax lookup {shlex.quote(workdir)} WORD"
+    if "test" in results:
+        target = next(iter(results["samples"])).rpartition("-")[2]
+        yield f"To use the model: xljax translate {shlex.quote(workdir)} --to {target} < input > output"
 
 
 def bli_line(scores: dict[str, Any]) -> str:
@@ -28,43 +47,50 @@ def alignment_line(direction: str, report: dict[str, Any]) -> str:
     return f"{direction} {verdict}: {evidence}, {report['init']} seed, {report['supervision']}"
 
 
-def _translation_lines(results: dict[str, Any], workdir: str) -> Iterator[str]:
-    for direction, samples in results["samples"].items():
-        for sample in samples:
-            yield from (f"{direction} {label + ':':<12} {clean(text)}" for label, text in sample.items())
-            yield ""
-    yield from _demo_notice(results)
-    for label, stage in (("baseline ", results.get("baseline", {})), ("", results)):
-        for split in ("test", "dev"):
-            for direction, scores in stage.get(split, {}).items():
-                seen = scores["lines_in_train"]
-                note = f"  ({seen} of {scores['lines']} lines are also in train)" if seen else ""
-                figures = f"BLEU {scores['bleu']:.2f}  chrF {scores['chrf']:.2f}"
-                yield f"{label}{split} {direction}  {figures}  {scores['signature']}{note}"
-    target = next(iter(results["samples"])).rpartition("-")[2]
-    yield f"\nTo use the model: xljax translate {workdir} --to {target} < input > output"
+def _word_samples(direction: str, samples: dict[str, list[str]]) -> Iterator[str]:
+    yield from (f"{direction} {word}: {', '.join(translations)}" for word, translations in samples.items())
+    yield ""
 
 
-def _mapping_lines(results: dict[str, Any], workdir: str) -> Iterator[str]:
-    for direction, samples in results["samples"].items():
-        yield from (f"{direction} {word}: {', '.join(translations)}" for word, translations in samples.items())
+def _sentence_samples(direction: str, samples: list[dict[str, str]]) -> Iterator[str]:
+    for sample in samples:
+        yield from (f"{direction} {label + ':':<12} {clean(text)}" for label, text in sample.items())
         yield ""
-    yield from _demo_notice(results)
-    yield from (alignment_line(direction, report) for direction, report in results["alignment"].items())
-    yield from (f"bli {direction}  {bli_line(scores)}" for direction, scores in results["bli"].items())
-    for label, sets in results["similarity"].items():
+
+
+def _translation_lines(stage: dict[str, Any]) -> Iterator[str]:
+    for split in ("test", "dev"):
+        for direction, scores in stage.get(split, {}).items():
+            seen = scores["lines_in_train"]
+            note = f"  ({seen} of {scores['lines']} lines are also in train)" if seen else ""
+            yield f"{split} {direction}  BLEU {scores['bleu']:.2f}  chrF {scores['chrf']:.2f}  {scores['signature']}{note}"
+
+
+def _vector_lines(stage: dict[str, Any]) -> Iterator[str]:
+    yield from (alignment_line(direction, report) for direction, report in stage.get("alignment", {}).items())
+    yield from (f"bli {direction}  {bli_line(scores)}" for direction, scores in stage.get("bli", {}).items())
+    for label, sets in stage.get("similarity", {}).items():
         for name, scores in sets.items():
             correlation = "none" if scores["spearman"] is None else f"{scores['spearman']:.3f}"
             yield f"similarity {label} {name}  Spearman {correlation}  coverage {scores['coverage']:.1%}"
-    for direction, sets in results["classification"].items():
+    for direction, sets in stage.get("classification", {}).items():
         for name, scores in sets.items():
             accuracy, deviation, majority = (100 * scores[key] for key in ("accuracy", "deviation", "majority"))
-            test = "" if scores["p_value"] is None else f", p = {scores['p_value']:.2g}"
-            figures = f"{accuracy:.1f} ± {deviation:.1f}  (majority {majority:.1f}{test})"
+            figures = f"{accuracy:.1f} ± {deviation:.1f}  (majority {majority:.1f}{_p_value(scores)})"
             yield f"classification {direction} {name}  {figures}"
-    yield f"\nTo look up words: xljax lookup {workdir} WORD"
 
 
-def _demo_notice(results: dict[str, Any]) -> Iterator[str]:
-    if results["data"]["synthetic"]:
-        yield "Scores on the synthetic demo corpus:"
+def _pseudo_corpus_lines(results: dict[str, Any]) -> Iterator[str]:
+    for language, ratios in results.get("diversity", {}).items():
+        yield f"diversity {language}  types per token {ratios['real']:.3g} real, {ratios['pseudo']:.3g} pseudo"
+    for variant, figures in results.get("comparison", {}).items():
+        for name, change in figures.items():
+            before, after = (
+                f"{change[key]:.3f}" if name.split()[0] != "test" else f"{change[key]:.2f}"
+                for key in ("before", "after")
+            )
+            yield f"{variant} {name}  {before} → {after}  ({change['seeds']} seed{'s' * (change['seeds'] > 1)}{_p_value(change)})"
+
+
+def _p_value(scores: dict[str, Any]) -> str:
+    return "" if scores["p_value"] is None else f", p = {scores['p_value']:.2g}"

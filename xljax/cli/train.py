@@ -9,7 +9,10 @@ from xljax.errors import InputError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--config", required=True, metavar="NAME[:paper]", help="multilingual, bert_fused, mapping or a file"
+        "--config",
+        required=True,
+        metavar="NAME[:paper]",
+        help="multilingual, bert_fused, mapping, pbsmt, pseudo_corpus or a file",
     )
     parser.add_argument("--workdir", metavar="RUN", help="the run folder (default: runs/NAME)")
     parser.epilog = (

@@ -63,10 +63,10 @@ def corpus_files(folder: Path, splits: Collection[str]) -> dict[tuple[str, str],
 
 
 class Corpus:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self._files = folder, corpus_files(folder, SPLITS)
-        codes = self._codes("train")
-        if len(codes) < 2:
+    def __init__(self, folder: Path, splits: Collection[str] = SPLITS) -> None:
+        self.folder, self._files = folder, corpus_files(folder, splits)
+        codes = self._codes("train") or sorted({code for split in splits for code in self._codes(split)})
+        if "train" in splits and len(self._codes("train")) < 2:
             raise InputError(f"{folder}: needs train.LANG files for two languages, such as train.ja and train.vi")
         self.languages = languages.shortest_names(codes)
         self._texts: dict[Path, Text] = {}

@@ -14,3 +14,11 @@ def padded(array: np.ndarray, length: int) -> np.ndarray:
     result = np.zeros((length, *array.shape[1:]), array.dtype)
     result[: len(array)] = array
     return result
+
+
+def sorted_with_order(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sorted values and their stable argsort, by one plain sort, which is several times faster."""
+    packed = values.astype(np.int64) << 32
+    packed |= np.arange(len(values))
+    packed.sort()
+    return (packed >> 32).astype(np.int32), packed.astype(np.int32)

@@ -11,7 +11,7 @@ import numpy as np
 
 from xljax.data.ragged import spans
 from xljax.data.text import read_blocks
-from xljax.data.words import WordTokenizer, lower
+from xljax.data.words import WordTokenizer
 from xljax.runtime.files import atomic, read_json, write_bytes, write_json
 from xljax.runtime.workers import cpu_count, in_processes
 
@@ -29,17 +29,19 @@ class WordCorpus:
     tokenizer: WordTokenizer
 
     @classmethod
-    def cached(cls, folder: Path, paths: Sequence[Path], language: str = "") -> "WordCorpus":
+    def cached(
+        cls, folder: Path, paths: Sequence[Path], language: str = "", kind: type[WordTokenizer] = WordTokenizer
+    ) -> "WordCorpus":
         """The corpus in `folder`, first made from the raw text in `paths` if it isn't there."""
         if not (folder / "words.json").exists():
             blocks = chain.from_iterable(read_blocks(path, _BLOCK_BYTES) for path in paths)
             first = list(islice(blocks, _BLOCKS_WORTH_PROCESSES))
-            tokenizer = WordTokenizer.learn("".join(first), language)
+            tokenizer = kind.learn("".join(first), language)
             parallel = len(first) == _BLOCKS_WORTH_PROCESSES and cpu_count() > 1
             _write(folder, _numbered(tokenizer, chain(first, blocks), parallel), tokenizer)
         saved = read_json(folder / "words.json")
         tokens = np.memmap(folder / "tokens", _TOKEN, "r") if (folder / "tokens").stat().st_size else np.empty(0)
-        tokenizer = WordTokenizer(saved["language"], (folder / "units.model").read_bytes())
+        tokenizer = kind(saved["language"], (folder / "units.model").read_bytes())
         return cls(saved["words"], np.array(saved["counts"], np.int64), np.asarray(tokens, _TOKEN), tokenizer)
 
 
@@ -69,9 +71,9 @@ def _number(tokenizer: WordTokenizer, block: str) -> Numbered:
     chunks.pop()
     chunk_numbers: dict[str, int] = defaultdict(count().__next__)
     text = np.fromiter(map(chunk_numbers.__getitem__, chunks), np.int32, len(chunks))
-    cuts = [[chunk] if chunk == "\n" else tokenizer.words_of(chunk) for chunk in chunk_numbers]
+    cuts = [[chunk] if chunk == "\n" else tokenizer.forms_of(chunk) for chunk in chunk_numbers]
     numbers: dict[str, int] = defaultdict(count().__next__)
-    flat = np.array([numbers[lower(word, tokenizer.language)] for cut in cuts for word in cut], np.int32)
+    flat = np.array([numbers[word] for cut in cuts for word in cut], np.int32)
     lengths = np.array([len(cut) for cut in cuts], np.int64)
     return list(numbers), flat[spans((lengths.cumsum() - lengths)[text], lengths[text])]
 

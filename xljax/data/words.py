@@ -43,7 +43,10 @@ def lower(text: str, language: str = "") -> str:
 
 @dataclasses.dataclass(frozen=True)
 class WordTokenizer:
-    """Japanese is cut by MeCab, other scripts without spaces into learnt units, and the rest by rule."""
+    """Japanese is cut by MeCab, other scripts without spaces into learnt units, and the rest by rule.
+
+    Words come out in lower case.
+    """
 
     language: str = ""
     units: bytes = dataclasses.field(default=b"", repr=False)  # a SentencePiece model
@@ -59,14 +62,17 @@ class WordTokenizer:
         return cls(language, _learn_units(_UNSPACED_RUN.findall(normalise(sample))))
 
     def __call__(self, line: str) -> list[str]:
-        """The line's words, in lower case."""
-        return [lower(word, self.language) for chunk in self.chunks(line) for word in self.words_of(chunk)]
+        """The line's words."""
+        return [word for chunk in self.chunks(line) for word in self.forms_of(chunk)]
 
     def chunks(self, line: str) -> list[str]:
         """The part of the work that needs the whole line. Chunks repeat, so the rest can be done once for each."""
         if self.language == "ja":
             return _mecab().parse(normalise(line, "ja")).split()
         return line.split()
+
+    def forms_of(self, chunk: str) -> list[str]:
+        return [lower(word, self.language) for word in self.words_of(chunk)]
 
     def words_of(self, chunk: str) -> list[str]:
         if chunk.isascii() and chunk.isalpha():
@@ -79,6 +85,25 @@ class WordTokenizer:
 
     def _cut(self, run: str) -> list[str]:
         return _processor(self.units).encode(run, out_type=str) if self.units else regex.findall(r"\X", run)
+
+
+class AsWritten(WordTokenizer):
+    """The same words with their case, and each led by a space if it follows one or starts the line."""
+
+    def chunks(self, line: str) -> list[str]:
+        if self.language != "ja":
+            return line.split()
+        text, chunks, at = f" {normalise(line, 'ja')}", [], 0
+        for chunk in super().chunks(line):
+            start, at = at, text.index(chunk, at) + len(chunk)
+            chunks.append(text[start:at])
+        return chunks
+
+    def forms_of(self, chunk: str) -> list[str]:
+        words = self.words_of(chunk)
+        if words and (self.language != "ja" or chunk[0] == " "):
+            words[0] = f" {words[0]}"
+        return words
 
 
 @functools.cache

@@ -75,17 +75,18 @@ class SkipGram:
         reach = jnp.array([1 - (abs(offset) - 1) / self.window for offset in offsets])[:, None]
         neighbours = jnp.stack([_shifted(batch.text, offset) for offset in offsets])
         in_line = jnp.stack([_shifted(batch.lines, offset) == batch.lines for offset in offsets]) & (batch.lines > 0)
-        neighbours, weights = jax.lax.optimization_barrier((neighbours, reach * in_line))
-        scores = _pair_dots(centres, batch.text, contexts, neighbours.T).T + _rows(bias, neighbours)
+        predictors = jnp.stack([_shifted(batch.centres, offset) for offset in offsets])
+        neighbours, predictors, weights = jax.lax.optimization_barrier((neighbours, predictors, reach * in_line))
+        scores = _pair_dots(centres, batch.centres, contexts, neighbours.T).T + _rows(bias, neighbours)
         pulls = weights * jax.nn.sigmoid(-scores)
         # The pull on a position as a context is in its neighbour's column, at the opposite offset.
         mirrored = jnp.stack([_shifted(pulls[-1 - at], offset) for at, offset in enumerate(offsets)])
         pulls, mirrored = jax.lax.optimization_barrier((pulls, mirrored))
         return (
             (weights * jax.nn.softplus(-scores)).sum(),
-            _sum_by(batch.text, weights.sum(axis=0), len(centres)),
-            _sum_by(batch.text, _weighted_rows(contexts, neighbours, pulls), len(centres)),
-            _sum_by(batch.text, _weighted_rows(centres, neighbours, mirrored), len(centres)),
+            _sum_by(batch.centres, weights.sum(axis=0), len(centres)),
+            _sum_by(batch.centres, _weighted_rows(contexts, neighbours, pulls), len(centres)),
+            _sum_by(batch.text, _weighted_rows(centres, predictors, mirrored), len(centres)),
         )
 
     def _repel(

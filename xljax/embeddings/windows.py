@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xljax.data.ragged import padded, spans
+from xljax.data.ragged import padded, sorted_with_order, spans
 from xljax.data.word_corpus import LINE_END
 from xljax.embeddings.subwords import SubwordLayout
 
@@ -27,6 +27,7 @@ class Windows(NamedTuple):
     as_negative: Column  # [slot] each one's share of the noise distribution, as this batch estimates it
     log_odds: Column  # [slot] of its share of the text, to its share of the noise
     text: Column  # [position] slots
+    centres: Column  # [position] the slot that predicts the neighbours: the word itself, or in bivec its translation
     lines: Column  # [position] a number from 1 that changes where a window must stop
     piece_slots: Column  # [piece]
     piece_rows: Column  # [piece, PIECE] of the subword table
@@ -47,9 +48,13 @@ class WindowBatches:
         subsample: float,
         seed: int,
         devices: int = 1,
+        centres: np.ndarray | None = None,
     ) -> None:
-        """A batch has about `positions` words after subsampling. Tokens past `counts` are too rare to train."""
-        self._tokens, self._layout, self._seed = tokens, layout, seed
+        """A batch has about `positions` words after subsampling. Tokens past `counts` are too rare to train.
+
+        `centres` has, for each token, the word that predicts its neighbours, if that is not the token.
+        """
+        self._tokens, self._centres, self._layout, self._seed = tokens, centres, layout, seed
         ratio = subsample * counts.sum() / counts
         keep = np.minimum(1, np.sqrt(ratio) + ratio) if subsample else np.ones(len(counts))
         # Rare words, and LINE_END, look up the last place.
@@ -79,7 +84,7 @@ class WindowBatches:
     def __call__(self, step: int) -> Windows:
         """In one shape. The rare batch that is too large for it loses the end of its text."""
         positions, slots, pieces, entries = self._room
-        lengths = (slots, slots, slots, positions, positions, pieces, pieces, pieces, entries, entries, entries)
+        lengths = [size for size in (slots, positions, pieces, entries) for _ in range(3)]
         while True:
             batch = self._plan(step, positions)
             if all(len(array) <= length for array, length in zip(batch, lengths, strict=True)):
@@ -94,13 +99,16 @@ class WindowBatches:
         rng = np.random.default_rng([self._seed, 1, step])
         starts = self._order(epoch)[part :: self.steps_per_epoch] * self._stretch
         lengths = np.minimum(self._stretch, len(self._tokens) - starts)
-        tokens = self._tokens[spans(starts, lengths)]
+        places = spans(starts, lengths)
+        tokens = self._tokens[places]
         breaks = tokens == LINE_END
         breaks[lengths.cumsum() - lengths] = True
         chances = self._keep[np.minimum(tokens, len(self._keep) - 1)]
         kept = np.flatnonzero(rng.random(len(tokens), np.float32) < chances)[:most]
-        words, text, occurrences = _distinct(tokens[kept])
-        noise = occurrences * self._noise_per_occurrence[words]
+        others = () if self._centres is None else (self._centres[places[kept]],)
+        words, both = _distinct(np.concatenate([tokens[kept], *others]))
+        text, centres = both[: len(kept)], both[len(both) - len(kept) :]
+        noise = np.bincount(text, minlength=len(words)) * self._noise_per_occurrence[words]
 
         entries, widths = self._layout.entries(words)
         rows, pieces = self._layout.rows[entries], -(-widths // PIECE)
@@ -114,6 +122,7 @@ class WindowBatches:
             as_negative=(noise / max(noise.sum(), 1e-30)).astype(np.float32),
             log_odds=self._log_odds[words],
             text=text,
+            centres=centres,
             lines=breaks.cumsum(dtype=np.int32)[kept],
             piece_slots=slots.repeat(pieces),
             piece_rows=piece_rows.reshape(-1, PIECE),
@@ -124,10 +133,10 @@ class WindowBatches:
         )
 
 
-def _distinct(tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`np.unique` with inverse and counts, by one plain sort, which is several times faster than an argsort."""
-    ordered = np.sort(tokens.astype(np.int64) << 32 | np.arange(len(tokens)))
-    first = np.diff(ordered >> 32, prepend=-1) > 0
+def _distinct(tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A quicker `np.unique` with its inverse."""
+    ordered, order = sorted_with_order(tokens)
+    first = np.diff(ordered, prepend=-1) > 0
     inverse = np.empty(len(tokens), np.int32)
-    inverse[ordered & 0xFFFFFFFF] = first.cumsum() - 1
-    return (ordered[first] >> 32).astype(np.int32), inverse, np.diff(np.flatnonzero(first), append=len(tokens))
+    inverse[order] = first.cumsum() - 1
+    return ordered[first], inverse

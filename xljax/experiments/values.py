@@ -20,16 +20,26 @@ def require_preset(preset: str) -> None:
         raise InputError(f"there is no preset {preset!r}; write NAME or NAME:paper")
 
 
-def checked_copy(
+def with_absolute_paths(config: ConfigDict) -> ConfigDict:
+    """A copy in which the paths of the common keys are absolute."""
+    config = copy.deepcopy(config)
+    config.data.dir = config.data.dir and str(user_path(config.data.dir))
+    config.data.extra = absolute(extra_corpora(config))
+    config.train.init_from = config.train.init_from and str(user_path(config.train.init_from))
+    return config
+
+
+def require_valid(
     config: ConfigDict,
+    sections: Collection[str],
     choices: Mapping[str, Collection[str]],
     may_be_zero: Collection[str],
     fractions: Collection[str],
     most: Mapping[str, float],
-) -> ConfigDict:
-    """A copy whose values are valid, and in which the paths of the common keys are absolute."""
-    config, choices, most = copy.deepcopy(config), {**_CHOICES, **choices}, {**_MOST, **most}
-    for key, value in flatten(config):
+) -> None:
+    """Checks the keys of `sections`. Numbers are above 0 unless it is said otherwise."""
+    choices, most = {**_CHOICES, **choices}, {**_MOST, **most}
+    for key, value in flatten({section: config[section] for section in sections}):
         if key in choices and value not in (None, *choices[key]):
             raise InputError(f"{key} must be one of {', '.join(choices[key])}, not {value!r}")
         if not isinstance(value, int | float):
@@ -41,10 +51,6 @@ def checked_copy(
             raise InputError(f"{key} must be {'0 or more' if zero_is_valid else 'above 0'}, not {value}")
         if value > most.get(key, value):
             raise InputError(f"{key} can be at most {most[key]}, not {value}")
-    config.data.dir = config.data.dir and str(user_path(config.data.dir))
-    config.data.extra = absolute(extra_corpora(config))
-    config.train.init_from = config.train.init_from and str(user_path(config.train.init_from))
-    return config
 
 
 def extra_corpora(config: ConfigDict) -> list[Entry]:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,15 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_bytes(path, (json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode())
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    # Not at the top, since `xljax --help` imports this module.
+    import numpy as np
+    from safetensors.numpy import save_file
+
+    with atomic(path) as scratch:
+        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, scratch)
 
 
 def read_json(path: Path) -> Any:

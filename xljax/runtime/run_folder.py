@@ -10,6 +10,7 @@ from xljax.errors import InputError
 from xljax.runtime.files import read_json, write_json
 
 FORMAT = 1
+PHRASES = "phrases"  # holds a phrase-based run's translator
 _MARKER = "run.json"
 
 

@@ -3,6 +3,8 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -19,10 +21,21 @@ def in_processes(function: Callable[[Any, Any], T], shared: Any, items: Iterable
     from loky import ProcessPoolExecutor
 
     workers = min(cpu_count(), _MOST_PROCESSES)
-    with ProcessPoolExecutor(workers) as pool:
+    return _in_pool(ProcessPoolExecutor, workers, partial(function, shared), items)
+
+
+def in_threads(function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    """The same for a function that spends its time in NumPy or a kernel."""
+    return _in_pool(ThreadPoolExecutor, cpu_count(), function, items)
+
+
+def _in_pool(
+    kind: Callable[[int], Executor], workers: int, function: Callable[[Any], T], items: Iterable[Any]
+) -> Iterator[T]:
+    with kind(workers) as pool:
         running: deque[Any] = deque()
         for item in items:
-            running.append(pool.submit(function, shared, item))
+            running.append(pool.submit(function, item))
             if len(running) > 2 * workers:
                 yield running.popleft().result()
         for future in running:

@@ -13,8 +13,8 @@ from xljax.data.languages import Direction
 from xljax.data.tokenizer import Tokenizer
 from xljax.errors import InputError
 from xljax.models import Transformer
-from xljax.runtime.files import read_json, write_bytes, write_json
-from xljax.runtime.run_folder import check_format
+from xljax.runtime.files import read_json, write_arrays, write_json
+from xljax.runtime.run_folder import PHRASES, check_format
 
 TOKENIZER_FILE = "tokenizer.model"
 
@@ -57,15 +57,15 @@ class SavedModel:
 
     def save(self, folder: Path) -> None:
         write_json(folder / "model.json", dataclasses.asdict(self.card))
-        arrays = flatten_dict({"params": self.params, "allowed": self.allowed}, sep="/")
-        write_bytes(
-            folder / "model.safetensors",
-            safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()}),
+        write_arrays(
+            folder / "model.safetensors", flatten_dict({"params": self.params, "allowed": self.allowed}, sep="/")
         )
 
     @classmethod
     def load(cls, folder: Path) -> "SavedModel":
         check_format(folder)
+        if (folder / PHRASES).is_dir():
+            raise InputError(f"{folder} is a phrase-based run; give a neural one")
         if (folder / "monolingual").is_dir():
             raise InputError(f"{folder} has word vectors, not a model of sentences; use `xljax lookup` on it")
         if not (folder / "model.safetensors").exists():

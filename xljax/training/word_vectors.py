@@ -74,9 +74,11 @@ def trained_words(corpus: WordCorpus, min_count: int, name: str) -> list[str]:
 
 
 class WordVectorTrainer:
-    def __init__(self, corpus: WordCorpus, settings: SkipGramSettings, name: str) -> None:
-        """`name` stands for the text in messages."""
-        self.corpus, self._settings, self._name = corpus, settings, name
+    def __init__(
+        self, corpus: WordCorpus, settings: SkipGramSettings, name: str, centres: np.ndarray | None = None
+    ) -> None:
+        """`name` stands for the text in messages. `centres` is that of `WindowBatches`."""
+        self.corpus, self._settings, self._name, self._centres = corpus, settings, name, centres
         self.words = trained_words(corpus, settings.min_count, name)
 
     def steps(self, epochs: float) -> int:
@@ -124,6 +126,7 @@ class WordVectorTrainer:
             subsample=max(1e-4, 1 / len(self.words)) if settings.subsample is None else settings.subsample,
             seed=settings.seed,
             devices=jax.device_count(),
+            centres=self._centres,
         )
 
     @functools.cached_property

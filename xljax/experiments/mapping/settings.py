@@ -4,7 +4,7 @@ from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
 from xljax.embeddings.alignment import ALGORITHMS, INITS, MappingSettings
-from xljax.experiments.values import absolute, checked_copy, entries, require_preset
+from xljax.experiments.values import absolute, entries, require_preset, require_valid, with_absolute_paths
 from xljax.training.word_vectors import BIASES, SkipGramSettings
 
 _CHOICES = {
@@ -63,7 +63,8 @@ def preset_config(preset: str) -> ConfigDict:
 
 def checked(config: ConfigDict) -> ConfigDict:
     """A copy whose values are valid and whose paths are absolute."""
-    config = checked_copy(config, _CHOICES, _MAY_BE_ZERO, _FRACTIONS, _MOST)
+    require_valid(config, preset_config("default").keys(), _CHOICES, _MAY_BE_ZERO, _FRACTIONS, _MOST)
+    config = with_absolute_paths(config)
     for key in _FILE_KEYS:
         section, field = key.split(".")
         config[section][field] = absolute(entries(config, key, "FILE:LANG" if key == "data.mono" else ""))

@@ -30,10 +30,8 @@ def gather(config: ConfigDict) -> Texts:
     synthetic = not (data.dir or data.mono)
     folder = demo_corpus() if synthetic else Path(data.dir) if data.dir else None
     found = _in_folder(folder, data.use) if folder else {}
-    for path, code in entries(config, "data.mono"):
-        if not languages.is_code(code):
-            raise InputError(f"data.mono gives {path} the language {code!r}; write a code like en, ja or pt-BR")
-        found.setdefault(languages.find(code, found) or languages.normalise(code), []).append(Path(path))
+    for path, code in more_text(config):
+        found.setdefault(languages.find(code, found) or languages.normalise(code), []).append(path)
     if len(found) < 2:
         raise _too_few(folder, data.use)
     files = dict(zip(languages.shortest_names(found), found.values(), strict=True))
@@ -47,6 +45,15 @@ def gather(config: ConfigDict) -> Texts:
     for extra, direction in extra_corpora(config):
         _add_extra(files, Path(extra), direction, data.use)
     return Texts(files, directions, folder, synthetic)
+
+
+def more_text(config: ConfigDict) -> list[tuple[Path, str]]:
+    """The file and the language of each entry in `data.mono`."""
+    listed = entries(config, "data.mono")
+    for path, code in listed:
+        if not languages.is_code(code):
+            raise InputError(f"data.mono gives {path} the language {code!r}; write a code like en, ja or pt-BR")
+    return [(Path(path), code) for path, code in listed]
 
 
 def _in_folder(folder: Path, use: str) -> dict[str, list[Path]]:

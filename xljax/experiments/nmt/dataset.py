@@ -13,8 +13,8 @@ from xljax.data.store import TokenStore
 from xljax.data.text import chunked
 from xljax.data.tokenizer import Tokenizer
 from xljax.errors import InputError
-from xljax.experiments.nmt.sources import Part, Sources
 from xljax.experiments.nmt.vocabulary import CHUNK
+from xljax.experiments.sources import Part, Sources
 from xljax.pretrained.frozen_bert import FrozenBert
 from xljax.runtime.progress import log
 

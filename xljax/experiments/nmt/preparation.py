@@ -14,8 +14,8 @@ from xljax.data.tokenizer import Tokenizer
 from xljax.experiments.config import SavedConfig
 from xljax.experiments.nmt import sizing
 from xljax.experiments.nmt.dataset import Dataset
-from xljax.experiments.nmt.sources import Sources
 from xljax.experiments.nmt.vocabulary import allowed_outputs, learn_tokenizer
+from xljax.experiments.sources import Sources
 from xljax.pretrained.frozen_bert import FrozenBert
 from xljax.pretrained.state_cache import StateCache
 from xljax.runtime.files import write_bytes

@@ -3,7 +3,7 @@
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
-from xljax.experiments.values import checked_copy, require_preset
+from xljax.experiments.values import require_preset, require_valid, with_absolute_paths
 from xljax.runtime.files import user_path
 
 _CHOICES = {
@@ -101,7 +101,8 @@ def preset_config(preset: str) -> ConfigDict:
 
 def checked(config: ConfigDict) -> ConfigDict:
     """A copy whose values are valid and whose paths are absolute."""
-    config = checked_copy(config, _CHOICES, _MAY_BE_ZERO, _FRACTIONS, _MOST)
+    require_valid(config, config.keys(), _CHOICES, _MAY_BE_ZERO, _FRACTIONS, _MOST)
+    config = with_absolute_paths(config)
     if user_path(config.bert.name).is_dir():
         config.bert.name = str(user_path(config.bert.name))
     return config

@@ -1,28 +1,24 @@
 """The stages of a supervised run: check the inputs, prepare them, train, and test."""
 
 import copy
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from xljax.data.text import read_lines
-from xljax.evaluation.scores import score
 from xljax.experiments.config import SavedConfig
 from xljax.experiments.nmt.fitting import fit
 from xljax.experiments.nmt.preparation import Prepared
-from xljax.experiments.nmt.sources import gather
 from xljax.experiments.nmt.warm_start import load_parent
 from xljax.experiments.run import run as run_config
+from xljax.experiments.sources import gather
+from xljax.experiments.testing import tested
 from xljax.pretrained.frozen_bert import FrozenBert
-from xljax.runtime.files import write_bytes
-from xljax.runtime.progress import log
+from xljax.serving.neural import NeuralEngine
 from xljax.serving.saved_model import SavedModel
 from xljax.serving.translator import Translator
 
 _EMBEDDING_FUSION_LAYER = 8  # BERT's upper layers are tied to its own task, and leaving them out saves a third
-_SAMPLES = 3
 
 
 def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) -> dict[str, Any]:
@@ -37,7 +33,12 @@ def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) ->
     prepared = Prepared(config, folder, saved, sources, bert, parent)
     model, training = fit(prepared, started)
     data = {"synthetic": not config.data.dir, "train": prepared.data.counts, "held_out_as_dev": sources.held_out}
-    return _test(prepared, model) | baseline | {"data": data, "training": training}
+    translator = Translator(NeuralEngine(model, prepared.bert, prepared.cache))
+    return (
+        tested(translator, sources.scored, sources.seen_in_training, folder / "hypotheses")
+        | baseline
+        | {"data": data, "training": training}
+    )
 
 
 def _load_bert(config: ConfigDict, saved: SavedConfig, parent: SavedModel | None) -> FrozenBert:
@@ -60,20 +61,3 @@ def _train_plain(config: ConfigDict, folder: Path) -> dict[str, Any]:
         steps=config.train.plain_steps, plain_steps=0, minutes=config.train.minutes and config.train.minutes / 2
     )
     return {split: scores for split, scores in run_config(plain, folder).items() if split in ("test", "dev")}
-
-
-def _test(run: Prepared, model: SavedModel) -> dict[str, Any]:
-    translator = Translator(model, run.bert, run.cache)
-    results: dict[str, Any] = {"test": {}}
-    samples = {}
-    for part in run.sources.scored:
-        split = "test" if part in run.sources.test else "dev"
-        log.info("Translating %s %s", split, part.name)
-        sources, references = (part.read(read_lines(text.path)) for text in (part.source, part.target))
-        hypotheses = translator.translate(sources, to=part.direction.target)
-        write_bytes(run.folder / "hypotheses" / f"{split}.{part.name}", "".join(f"{h}\n" for h in hypotheses).encode())
-        counts = {"lines": len(sources), "lines_in_train": run.sources.seen_in_training(part)}
-        results.setdefault(split, {})[part.name] = score([hypotheses], references, part.direction.target)[0] | counts
-        rows = islice(zip(sources, hypotheses, references, strict=True), _SAMPLES)
-        samples[part.name] = [dict(zip(("source", "translation", "reference"), row, strict=True)) for row in rows]
-    return results | {"samples": samples}

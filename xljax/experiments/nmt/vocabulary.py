@@ -10,7 +10,7 @@ from xljax.data.corpus import Text
 from xljax.data.symbols import UNK
 from xljax.data.text import chunked
 from xljax.data.tokenizer import Tokenizer
-from xljax.experiments.nmt.sources import Sources
+from xljax.experiments.sources import Sources
 from xljax.serving.saved_model import SavedModel
 
 CHUNK = 20_000

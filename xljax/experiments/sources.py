@@ -5,6 +5,7 @@ import functools
 import hashlib
 from collections.abc import Iterator
 from itertools import compress
+from pathlib import Path
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -26,6 +27,7 @@ _MOST_HELD_OUT = 1000
 class Part:
     """Some lines of one direction of one split."""
 
+    split: str
     name: str
     direction: Direction
     source: Text
@@ -88,7 +90,7 @@ def gather(config: ConfigDict) -> Sources:
     if lacking := [part for part in train if part.direction not in {found.direction for found in dev}]:
         chosen = _hold_out(lacking)
         held_out = int(chosen.sum())
-        dev += [dataclasses.replace(part, chosen=chosen) for part in lacking]
+        dev += [dataclasses.replace(part, split="dev", chosen=chosen) for part in lacking]
         # Out of every direction, and with their repeats, or dev would measure memory.
         train = [
             dataclasses.replace(p, chosen=_without(p, chosen)) if len(p.chosen) == len(chosen) else p for p in train
@@ -108,11 +110,20 @@ def gather(config: ConfigDict) -> Sources:
     return Sources(train, dev, test, directions, held_out)
 
 
+def gather_tests(folder: Path | None, directions: list[Direction]) -> Sources:
+    """For a run that has no use for parallel training text."""
+    corpus = Corpus(folder, ("dev", "test")) if folder else None
+    dev, test = (
+        [part for d in directions if corpus and (part := _part(corpus, split, d))] for split in ("dev", "test")
+    )
+    return Sources([], dev, test, directions, 0)
+
+
 def _part(corpus: Corpus, split: str, direction: Direction) -> Part | None:
     if (sides := corpus.sides(split, direction)) is None:
         return None
     corpus.document_offsets(split, sides[0])
-    part = Part(str(direction), direction, *sides, np.ones(len(sides[0]), bool))
+    part = Part(split, str(direction), direction, *sides, np.ones(len(sides[0]), bool))
     if split == "train" and part.filled.sum() < 2:
         raise InputError(f"{sides[0].path} and {sides[1].path} have under 2 lines with text on both sides; add some")
     return part

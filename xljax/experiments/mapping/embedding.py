@@ -1,0 +1,212 @@
+"""From a run's monolingual text to its vectors, their shared space and its scores."""
+
+import contextlib
+import copy
+import hashlib
+import shutil
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from xljax.data.languages import Direction
+from xljax.data.word_corpus import WordCorpus, fingerprint
+from xljax.embeddings import Dictionary, SharedSpace, Vectors, map_vectors
+from xljax.embeddings.trained import TrainedVectors
+from xljax.errors import InputError
+from xljax.evaluation.bli import BliWatcher
+from xljax.experiments.config import SavedConfig
+from xljax.experiments.mapping.evaluations import Evaluations, dictionaries
+from xljax.experiments.mapping.settings import mapping_settings, skip_gram_settings
+from xljax.experiments.mapping.texts import gather
+from xljax.experiments.values import entries
+from xljax.runtime.hardware import fastest_precision, nominal_flops
+from xljax.runtime.progress import log
+from xljax.runtime.run_folder import check_format
+from xljax.training.logs import MetricsLog
+from xljax.training.word_vectors import WordVectorTrainer, trained_words
+
+_TOKENS_TO_TRAIN_ON = 3e7  # for each language, where that makes from 5 to 25 epochs
+_PRODUCTS_TO_MAP = 15  # of all the words that are mapped by all of the pivot's; scoring is among them
+_SAMPLES = 5
+
+
+class Embedding:
+    """Making one reads and checks every input, and trains nothing."""
+
+    def __init__(self, config: ConfigDict, folder: Path, saved: SavedConfig) -> None:
+        self.config, self.folder, self.texts = config, folder, gather(config)
+        self._names = {language: ", ".join(map(str, paths)) for language, paths in self.texts.files.items()}
+        self.corpora = {
+            language: _corpus(folder, saved, language, paths) for language, paths in self.texts.files.items()
+        }
+        self.vocabularies = {
+            language: Vectors.bare(trained_words(corpus, config.embed.min_count, self._names[language]))
+            for language, corpus in self.corpora.items()
+        }
+        self.pivot = pivot = list(self.corpora)[-1]
+        self.seeds = seeds = dictionaries(entries(config, "mapping.dictionary"), self.vocabularies)
+        if stray := [dictionary.name for direction, dictionary in seeds.items() if pivot not in direction]:
+            raise InputError(
+                f"{stray[0]} is not for the pivot, {pivot}; give a dictionary between it and another language"
+            )
+        if seeds:
+            saved.require_unchanged("mapping.dictionary", _digest([dictionary.pairs for dictionary in seeds.values()]))
+        self._evaluations = Evaluations(config, self.texts, self.vocabularies)
+        self._parents = _parents(config, folder, list(self.corpora))
+        config.embed.dim = config.embed.dim or _dim(min(map(len, self.vocabularies.values())))
+        config.train.precision = config.train.precision or fastest_precision()
+        self._trainers: dict[str, WordVectorTrainer] = {}
+        self._trained: dict[str, TrainedVectors] = {}
+
+    def settle(self, started: float, share: float = 1) -> None:
+        """Chooses the epochs, so that embedding and mapping end within `share` of `train.minutes`."""
+        _settle_epochs(self.config, {language: self._trainer(language) for language in self.corpora}, started, share)
+
+    def for_seed(self, seed: int, folder: Path) -> "Embedding":
+        """The same inputs, trained with another seed in another folder."""
+        other = copy.copy(self)
+        other.config, other.folder, other._trainers, other._trained = copy.deepcopy(self.config), folder, {}, {}
+        other.config.seed = seed
+        other._parents = _parents(other.config, folder, list(self.corpora))
+        return other
+
+    def trained(self, language: str) -> TrainedVectors:
+        if language not in self._trained:
+            path, parent = _vector_file(self.folder, language), self._parents.get(language)
+            self._trained[language] = self.embed(self._trainer(language), path, parent)
+        return self._trained[language]
+
+    def embed(
+        self, trainer: WordVectorTrainer, path: Path, parent: TrainedVectors | None = None, share: float = 1
+    ) -> TrainedVectors:
+        """The vectors in `path`, first trained for `share` of the run's epochs if they aren't there."""
+        if path.exists():
+            return TrainedVectors.load(path)
+        trained = trainer.train(path.with_suffix(""), self._steps(trainer, share), parent)
+        trained.save(path, for_warm_starts=True)
+        shutil.rmtree(path.with_suffix("") / "checkpoints", ignore_errors=True)
+        return trained
+
+    def mapped(
+        self,
+        folder: Path,
+        replaced: Mapping[str, TrainedVectors] | None = None,
+        seeds: Mapping[Direction, Dictionary] | None = None,
+    ) -> SharedSpace:
+        """The space in `folder`, first made if it isn't there: of the run's vectors and seeds, unless others are given."""
+        if SharedSpace.is_saved(folder / "vectors"):
+            return SharedSpace.load(folder)
+
+        def to_pivot(found: Mapping[Direction, Dictionary]) -> dict[str, Dictionary]:
+            return {source: dictionary for (source, target), dictionary in found.items() if target == self.pivot}
+
+        trained = {language: (replaced or {}).get(language) or self.trained(language) for language in self.corpora}
+        vectors = {language: result.vectors for language, result in trained.items()}
+        subwords = {language: result.subwords for language, result in trained.items()}
+        with contextlib.closing(MetricsLog(folder, -1)) as metrics:
+            watch = BliWatcher(vectors, to_pivot(self._evaluations.dictionaries), metrics.write)
+            settings, given = mapping_settings(self.config), to_pivot(seeds or self.seeds)
+            space = map_vectors(vectors, settings, dictionaries=given, subwords=subwords, watch=watch)
+        space.save(folder / "vectors")
+        return space
+
+    def scores(self, space: SharedSpace, replaced: Mapping[str, Vectors] | None = None) -> dict[str, Any]:
+        """`replaced` has the vectors before mapping that are not the run's own."""
+        unmapped = {
+            language: (replaced or {}).get(language) or self.trained(language).vectors for language in self.corpora
+        }
+        tokenizers = {language: corpus.tokenizer for language, corpus in self.corpora.items()}
+        alignments = {f"{language}-{self.pivot}": report for language, report in space.alignments.items()}
+        return self._evaluations.score(space, unmapped, tokenizers) | {"alignment": alignments}
+
+    def description(self, space: SharedSpace) -> dict[str, Any]:
+        tokens = {language: int(corpus.counts.sum()) for language, corpus in self.corpora.items()}
+        words = {language: len(vectors) for language, vectors in space.vectors.items()}
+        return {
+            "supervision": "weakly supervised" if self.seeds else "unsupervised",
+            "samples": {f"{language}-{self.pivot}": _samples(space, language) for language in space.alignments},
+            "data": {"synthetic": self.texts.synthetic, "tokens": tokens, "words": words},
+            "training": {"steps": {language: self._steps(self._trainer(language)) for language in self.corpora}},
+        }
+
+    def _trainer(self, language: str) -> WordVectorTrainer:
+        if language not in self._trainers:
+            settings = skip_gram_settings(self.config)
+            self._trainers[language] = WordVectorTrainer(self.corpora[language], settings, self._names[language])
+        return self._trainers[language]
+
+    def _steps(self, trainer: WordVectorTrainer, share: float = 1) -> int:
+        epochs = self.config.embed.epochs
+        return min(filter(None, (self.config.train.steps, epochs and trainer.steps(share * epochs))))
+
+
+def _corpus(folder: Path, saved: SavedConfig, language: str, paths: list[Path]) -> WordCorpus:
+    text = fingerprint(paths)
+    saved.require_unchanged(f"the text in {language}", text)
+    # Named by its text, since a run that was refused before it saved its config may have left another.
+    return WordCorpus.cached(folder / "data" / f"{language}-{text}", paths, language)
+
+
+def _dim(words: int) -> int:
+    """With few words for each dimension, a linear map could fit any dictionary at all."""
+    return int(np.clip(words // 6 // 4 * 4, 16, 300))
+
+
+def _parents(config: ConfigDict, folder: Path, languages: list[str]) -> dict[str, TrainedVectors]:
+    """The vectors that each language starts from, if it is still to be trained and `train.init_from` has it."""
+    waiting = [language for language in languages if not _vector_file(folder, language).exists()]
+    if not (config.train.init_from and waiting):
+        return {}
+    parent = Path(config.train.init_from)
+    check_format(parent)
+    files = {language: path for language in languages if (path := _vector_file(parent, language)).exists()}
+    if not files:
+        raise InputError(f"{parent} has no word vectors for {' or '.join(languages)}; give a mapping run that has")
+    parents = {language: TrainedVectors.load(files[language]) for language in waiting if language in files}
+    for result in parents.values():
+        config.embed.dim = config.embed.dim or result.vectors.dim
+        theirs = {"dim": result.vectors.dim, "shortest": result.subwords.shortest, "longest": result.subwords.longest}
+        for key, value in theirs.items():
+            if value != config.embed[key]:
+                raise InputError(
+                    f"{parent} has another shape: embed.{key} is {value} there and {config.embed[key]} here; "
+                    "use the same, or drop train.init_from"
+                )
+    return parents
+
+
+def _settle_epochs(config: ConfigDict, trainers: Mapping[str, WordVectorTrainer], started: float, share: float) -> None:
+    embed, train = config.embed, config.train
+    if embed.epochs is None and (train.steps is None or train.minutes is not None):
+        tokens = np.mean([trainer.corpus.counts.sum() for trainer in trainers.values()])
+        embed.epochs = float(np.clip(round(_TOKENS_TO_TRAIN_ON / tokens), 5, 25))
+    if train.minutes is not None:
+        epoch_seconds = sum(trainer.seconds_per_epoch() for trainer in trainers.values())
+        budget = 60 * train.minutes * share
+        *others, pivot = (min(len(trainer.words), config.mapping.words) for trainer in trainers.values())
+        mapping_seconds = 15 * len(others) + _PRODUCTS_TO_MAP * 2 * sum(others) * pivot * embed.dim / nominal_flops()
+        left = started + budget - time.monotonic() - mapping_seconds
+        if left < budget / 4:
+            log.warning("Preparing and mapping take most of train.minutes; embedding gets a quarter of it all the same")
+        embed.epochs = min(embed.epochs, max(0.01, round(max(left, budget / 4) / epoch_seconds, 2)))
+        log.info("%g minutes allow %g epochs", train.minutes, embed.epochs)
+
+
+def _vector_file(folder: Path, language: str) -> Path:
+    return folder / "monolingual" / f"{language}.vec"
+
+
+def _samples(space: SharedSpace, language: str) -> dict[str, list[str]]:
+    """A few words, spread over the frequent ones, with their nearest translations."""
+    frequent = [word for word in space.vectors[language].words[:2000] if word.isalpha()]
+    words = frequent[len(frequent) // (2 * _SAMPLES) :: max(1, len(frequent) // _SAMPLES)][:_SAMPLES]
+    found = space.lookup(words, source=language, to=space.pivot, top=3)
+    return {word: [translation.word for translation in row] for word, row in zip(words, found, strict=True)}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]

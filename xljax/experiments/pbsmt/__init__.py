@@ -1,0 +1,1 @@
+"""A phrase-based translator, from monolingual or from parallel text."""

@@ -1,0 +1,1 @@
+"""Phrase-based translation: language models, word alignment, phrase tables and the stack decoder."""

@@ -1,0 +1,65 @@
+"""Tunes a phrase-based system's weights for BLEU, by an evolution strategy that decodes with each guess."""
+
+import dataclasses
+from collections.abc import Callable
+
+import jax
+import numpy as np
+
+from xljax.evaluation.bleu import bleu_from_statistics, bleu_statistics
+from xljax.phrase.decoder import Translations
+from xljax.phrase.options import Weights
+from xljax.phrase.sentences import Sentences
+from xljax.phrase.system import System
+from xljax.runtime.progress import progress
+from xljax.runtime.workers import in_threads
+
+# How far each weight is first moved. The language model's stays, since scaling them all changes nothing.
+_STEPS = Weights(0.07, 0.07, 0.07, 0.07, 0.3, 0.25, 0.0, 0.1, 0.3, 0.2)
+_LEAST = Weights(*[-np.inf] * len(_STEPS))._replace(distortion=0.0)
+_GUESSES = 12
+_LAST_STEP = 0.35  # of the first
+_LONGEST = 128  # words of a sentence that BLEU sees
+
+
+class Bleu:
+    """Of word numbers, against fixed references."""
+
+    def __init__(self, references: Sentences) -> None:
+        self._length = min(_LONGEST, 32 * (int(references.lengths.max()) // 24 + 1))
+        self._references = self._rows(references)
+
+    def __call__(self, hypotheses: Sentences) -> float:
+        return float(_bleu(*self._rows(hypotheses), *self._references))
+
+    def _rows(self, text: Sentences) -> tuple[np.ndarray, np.ndarray]:
+        return text.padded(self._length), np.minimum(text.lengths, self._length)
+
+
+@jax.jit
+def _bleu(*rows: jax.Array) -> jax.Array:
+    return bleu_from_statistics(bleu_statistics(*rows))
+
+
+def tune(
+    system: System, text: Sentences, merit: Callable[[Sentences], float], generations: int, seed: int, title: str
+) -> tuple[Weights, float]:
+    """The weights whose translation of `text` has the highest merit, and that merit."""
+    batches, rng = system.decoder.prepare(text, system.copies[text.tokens]), np.random.default_rng(seed)
+
+    def tried(guess: np.ndarray) -> float:
+        decoder = dataclasses.replace(system.decoder, weights=Weights(*guess.tolist()))
+        return merit(Translations.joined(map(decoder.search, batches)).text)
+
+    start = centre = np.array(system.decoder.weights)
+    shares = np.maximum(np.log((_GUESSES + 1) / 2 / np.arange(1, _GUESSES + 1)), 0)
+    with progress(title, generations) as report:
+        for generation, scale in enumerate(np.geomspace(1, _LAST_STEP, generations), 1):
+            moves = scale * np.array(_STEPS) * rng.normal(size=(_GUESSES // 2, len(centre)))
+            guesses = np.maximum(centre + np.concatenate([moves, -moves]), _LEAST)
+            merits = np.array(list(in_threads(tried, guesses)))
+            # The mean of the better half is steadier than the best, which is mostly luck.
+            centre = (shares @ guesses[np.argsort(-merits, kind="stable")] / shares.sum()).round(4)
+            report(generation, f"{merits.mean():.2f}")
+    before, after = in_threads(tried, [start, centre])
+    return Weights(*(centre if after > before else start).tolist()), max(before, after)
