@@ -1,4 +1,4 @@
-"""What the benchmarks of word vectors share: timing whole processes, and scoring their files."""
+"""What the benchmarks share: timing whole processes, and making and scoring their files."""
 
 import argparse
 import json
@@ -26,18 +26,31 @@ def parser_for(description):
     return parser
 
 
-def timed(*command):
-    """With an empty compile cache, so that compiling is counted."""
-    with tempfile.TemporaryDirectory() as cache:
+def timed(*command, stdin=os.devnull, cache=None, quiet=False):
+    """With an empty compile cache unless one is given, so that compiling is counted."""
+    with tempfile.TemporaryDirectory() as empty, Path(stdin).open("rb") as file:
+        streams = {"stdin": file, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL if quiet else None}
         began = time.monotonic()
         with subprocess.Popen(
-            map(str, command), stdout=subprocess.PIPE, env=os.environ | {"XLJAX_CACHE": cache}
+            map(str, command), env=os.environ | {"XLJAX_CACHE": str(cache or empty)}, **streams
         ) as run:
             output = run.stdout.read().decode()
             _, status, usage = os.wait4(run.pid, 0)
         if status:
             sys.exit(f"failed: {command}")
         return Finished(time.monotonic() - began, usage.ru_maxrss * 1024 / 1e9, output)
+
+
+def write_words(path, texts, languages):
+    """Lines of words, with ||| between the texts. A line with a side of no words or of over 100 is left out."""
+    from xljax.data.text import read_lines
+    from xljax.data.words import WordTokenizer
+
+    sides = [map(WordTokenizer(language), read_lines(text)) for text, language in zip(texts, languages, strict=True)]
+    rows = (row for row in zip(*sides, strict=True) if all(0 < len(words) <= 100 for words in row))
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("".join(" ||| ".join(map(" ".join, row)) + "\n" for row in rows))
 
 
 def bli(source, target, dictionary):

@@ -59,3 +59,10 @@ def write_corpus(folder, files):
     for name, lines in files.items():
         (folder / name).write_bytes("".join(f"{line}\n" for line in lines).encode())
     return folder
+
+
+def table_entries(table):
+    """{(source, target): features} of a phrase table."""
+    sources = table.sources.repeat(table.offsets[1:] - table.offsets[:-1], axis=0)
+    rows = zip(sources, table.targets, table.features, strict=True)
+    return {(tuple(s[s >= 0].tolist()), tuple(t[t >= 0].tolist())): features for s, t, features in rows}

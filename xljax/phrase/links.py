@@ -1,8 +1,6 @@
 """One set of links from the word alignments of both directions, by grow-diag-final-and (Koehn et al. 2005)."""
 
 import dataclasses
-from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 
@@ -38,15 +36,17 @@ class AlignedText:
         size = _grow(source.offsets, target.offsets, forward, backward, grid, linked, waiting, links)
         return cls(source, target, links[:size].copy())
 
-    def __iter__(self) -> Iterator[set[tuple[int, int]]]:
-        """Each sentence's links, as places in it."""
-        owners = np.searchsorted(self.source.offsets, self.links[:, 0], side="right") - 1
-        places = self.links - np.stack([self.source.offsets[owners], self.target.offsets[owners]], axis=1)
-        bounds = np.searchsorted(owners, np.arange(len(self.source) + 1))
-        return (set(map(tuple, places[start:end].tolist())) for start, end in pairwise(bounds))
-
     def reversed(self) -> "AlignedText":
         return AlignedText(self.target, self.source, self.links[:, ::-1])
+
+    def word_by_word(self) -> "AlignedText":
+        """Each link as a pair of sentences of one word."""
+        places = np.arange(len(self.links) + 1)
+        source, target = (
+            Sentences(side.tokens[own], places)
+            for side, own in zip((self.source, self.target), self.links.T, strict=True)
+        )
+        return AlignedText(source, target, np.stack([places[:-1]] * 2, axis=1, dtype=np.int32))
 
     def word_pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The distinct linked words as [pair, 2], in order; each link's pair; and each pair's count."""

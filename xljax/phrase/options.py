@@ -11,10 +11,9 @@ from xljax.phrase.table import FEATURES, NONE, PhraseTable
 from xljax.runtime.kernels import kernel
 
 COPY_SCORE = -100.0  # as in Moses, so that any phrase that covers a word is preferred to copying it
-import os
 
 # Context usually makes a phrase likelier than it is alone. The search hopes for this share of its words' costs.
-_FIRST_WORD_HOPE, _LATER_WORD_HOPE = float(os.environ.get("H1", 0.5)), float(os.environ.get("H2", 0.8))
+_FIRST_WORD_HOPE, _LATER_WORD_HOPE = 0.6, 0.75
 # `score` lacks the language model, `hope` adds what is hoped of that, and `later` is the part after the first word.
 OPTION = np.dtype([("score", "f4"), ("hope", "f4"), ("later", "f4"), ("estimate", "f4"), ("row", "i4"), ("word", "i4")])
 

@@ -195,7 +195,7 @@ def _admit(space: Workspace, stack: int, key: int, total: float) -> int:
     ranking, totals, keys, size = space.ranking[stack], space.totals, space.keys, space.sizes[stack]
     rank = -1
     for other in range(size):
-        rank = other if keys[other] == key else rank
+        rank += (other + 1) * (keys[np.uint64(other)] == key)  # one at most; as a sum, this is vectorised
     if rank >= 0 and totals[rank] >= total:
         return NONE
     if rank < 0 and size < len(totals):

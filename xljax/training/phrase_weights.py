@@ -1,7 +1,6 @@
 """Tunes a phrase-based system's weights for BLEU, by an evolution strategy that decodes with each guess."""
 
 import dataclasses
-from collections.abc import Callable
 
 import jax
 import numpy as np
@@ -18,11 +17,12 @@ from xljax.runtime.workers import in_threads
 _STEPS = Weights(0.07, 0.07, 0.07, 0.07, 0.3, 0.25, 0.0, 0.1, 0.3, 0.2)
 _LEAST = Weights(*[-np.inf] * len(_STEPS))._replace(distortion=0.0)
 _GUESSES = 12
+GENERATION_SECONDS = 2e-4  # what a core takes for each token, with a narrow beam and short jumps
 _LAST_STEP = 0.35  # of the first
 _LONGEST = 128  # words of a sentence that BLEU sees
 
 
-class Bleu:
+class _Bleu:
     """Of word numbers, against fixed references."""
 
     def __init__(self, references: Sentences) -> None:
@@ -42,10 +42,10 @@ def _bleu(*rows: jax.Array) -> jax.Array:
 
 
 def tune(
-    system: System, text: Sentences, merit: Callable[[Sentences], float], generations: int, seed: int, title: str
+    system: System, text: Sentences, references: Sentences, generations: int, rng: np.random.Generator, title: str
 ) -> tuple[Weights, float]:
-    """The weights whose translation of `text` has the highest merit, and that merit."""
-    batches, rng = system.decoder.prepare(text, system.copies[text.tokens]), np.random.default_rng(seed)
+    """Better weights, or else the system's own, and their BLEU on word numbers."""
+    batches, merit = system.decoder.prepare(text, system.copies[text.tokens]), _Bleu(references)
 
     def tried(guess: np.ndarray) -> float:
         decoder = dataclasses.replace(system.decoder, weights=Weights(*guess.tolist()))

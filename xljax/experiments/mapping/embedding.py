@@ -5,7 +5,7 @@ import copy
 import hashlib
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -95,9 +95,9 @@ class Embedding:
         self,
         folder: Path,
         replaced: Mapping[str, TrainedVectors] | None = None,
-        seeds: Mapping[Direction, Dictionary] | None = None,
+        finish: Callable[[SharedSpace], SharedSpace] | None = None,
     ) -> SharedSpace:
-        """The space in `folder`, first made if it isn't there: of the run's vectors and seeds, unless others are given."""
+        """The space in `folder`, first made if it isn't there: of the run's vectors, but for those `replaced`."""
         if SharedSpace.is_saved(folder / "vectors"):
             return SharedSpace.load(folder)
 
@@ -109,8 +109,9 @@ class Embedding:
         subwords = {language: result.subwords for language, result in trained.items()}
         with contextlib.closing(MetricsLog(folder, -1)) as metrics:
             watch = BliWatcher(vectors, to_pivot(self._evaluations.dictionaries), metrics.write)
-            settings, given = mapping_settings(self.config), to_pivot(seeds or self.seeds)
+            settings, given = mapping_settings(self.config), to_pivot(self.seeds)
             space = map_vectors(vectors, settings, dictionaries=given, subwords=subwords, watch=watch)
+        space = finish(space) if finish else space
         space.save(folder / "vectors")
         return space
 

@@ -16,6 +16,7 @@ from xljax.experiments.pbsmt.texts import LanguageText
 from xljax.phrase.decoder import Decoder
 from xljax.phrase.first_table import first_tables
 from xljax.phrase.links import AlignedText
+from xljax.phrase.options import Weights
 from xljax.phrase.scoring import phrase_tables
 from xljax.phrase.sentences import Sentences
 from xljax.phrase.spelling import Spelling
@@ -23,6 +24,7 @@ from xljax.phrase.system import System
 from xljax.runtime.files import read_json, write_json
 from xljax.runtime.progress import log, progress
 from xljax.training.logs import MetricsLog
+from xljax.training.phrase_weights import tune
 
 Systems = dict[Direction, System]
 Judge = Callable[[Systems, int], dict[str, Any]]  # of a round's systems and its number
@@ -56,7 +58,10 @@ class Rounds:
         systems = self._load(places[done]) if done >= 0 else {}
         with contextlib.closing(MetricsLog(self._folder, done)) as metrics:
             for number in range(done + 1, last + 1):
-                systems = self._round(number, systems, self._load(places[0])) if number else self._first(space())
+                if number:
+                    systems = self._tuned(number, self._round(number, systems, self._load(places[0])))
+                else:
+                    systems = self._first(space())
                 scores = judge(systems, number)
                 for direction, system in systems.items():
                     system.save(places[number] / str(direction))
@@ -115,3 +120,17 @@ class Rounds:
             direction: systems[direction].having(table=table.backed_by(first[direction].decoder.table))
             for direction, table in zip(self._directions, tables(0, *pooled, np.where(is_real, 1, _DOUBT)), strict=True)
         }
+
+    def _tuned(self, number: int, systems: Systems) -> Systems:
+        """Each direction learns to restore held-out sentences from the other's translation (Artetxe et al. 2018)."""
+        phrase, tuned = self._config.phrase, dict(systems)
+        rng = np.random.default_rng([self._config.seed, number])
+        for direction, reverse, target in zip(self._directions, self._directions[::-1], self._texts[::-1], strict=True):
+            if phrase.tuning and len(target.held_out):
+                system, title = systems[direction].having(beam=phrase.beam), f"Round {number}: tuning {direction}"
+                text = translated(systems[reverse], target.held_out, phrase.beam, title)
+                weights, _ = tune(system, text, target.held_out, phrase.tuning, rng, title)
+                # Each would make up for the other's faults as well as its own, so each goes half way.
+                halfway = np.mean([weights, system.decoder.weights], axis=0).round(4)
+                tuned[direction] = systems[direction].having(weights=Weights(*halfway.tolist()))
+        return tuned

@@ -12,7 +12,7 @@ from xljax.phrase.decoder import MAX_BEAM
 from xljax.phrase.options import Weights
 from xljax.phrase.search import MAX_DISTORTION
 
-_OUR_WEIGHTS = Weights(0.13, 0.13, 0.13, 0.13, spelling=0.5)
+_OUR_WEIGHTS = Weights(0.13, 0.13, 0.13, 0.13, spelling=0.3, rarity=-0.3, phrase_penalty=0.0)
 _CHOICES = {"phrase.method": ("pooled", "paper")}
 _MAY_BE_ZERO = {"phrase.rounds", "phrase.tuning", "decode.distortion_limit"}
 _MOST = {
@@ -37,7 +37,7 @@ def preset_config(preset: str) -> ConfigDict:
         "words": 30_000,
         "candidates": 40,
         "sharpness": 45.0,
-        "longest": 4,
+        "longest": placeholder(int),
         "max_length": 100,
         "min_count": placeholder(int),
         "rounds": 5,
@@ -46,11 +46,11 @@ def preset_config(preset: str) -> ConfigDict:
         "tuning": placeholder(int),
     })  # fmt: skip
     config.lm = ConfigDict({"order": 5, "min_count": placeholder(int), "tokens": 10**8, "files": ""})
-    config.decode = ConfigDict({"beam": 100, "distortion_limit": placeholder(int), "table_limit": 20})
+    config.decode = ConfigDict({"beam": 50, "distortion_limit": placeholder(int), "table_limit": 20})
     config.weights = ConfigDict((Weights() if preset == "paper" else _OUR_WEIGHTS)._asdict())
     if preset == "paper":
         config.phrase.update(
-            method="paper", candidates=200, min_count=1, rounds=3, sentences=100_000, beam=200, tuning=0
+            method="paper", candidates=200, longest=4, min_count=1, rounds=3, sentences=100_000, beam=200, tuning=0
         )
         config.lm.update(min_count=1, tokens=_MOST["lm.tokens"])
         config.decode.update(beam=200, distortion_limit=6)
@@ -65,7 +65,7 @@ def checked(config: ConfigDict) -> ConfigDict:
     for name in ("language_model", "distortion"):
         if config.weights[name] < 0:
             raise InputError(f"weights.{name} must be 0 or more, not {config.weights[name]}")
-    if config.data.use != "mono" and config.train.init_from:
+    if config.experiment == "pbsmt" and config.data.use != "mono" and config.train.init_from:
         raise InputError("train.init_from starts word vectors, and a run on parallel text has none; drop it")
     return config
 

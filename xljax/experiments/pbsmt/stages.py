@@ -37,6 +37,5 @@ def _unsupervised(config: ConfigDict, folder: Path, saved: SavedConfig, started:
         stages.settle(embedding, _ROUNDS_SHARE)
         saved.save(settled=True)
     space = embedding.mapped(folder)
-    systems, results = stages.train(embedding, lambda: space, folder)
-    stages.engine(systems).mark_finished(folder)
+    _, results = stages.train(embedding, lambda: space, folder)
     return embedding.scores(space) | embedding.description(space) | results

@@ -32,11 +32,11 @@ from xljax.runtime.run_folder import PHRASES
 from xljax.runtime.workers import cpu_count
 from xljax.serving.phrases import PhraseEngine
 from xljax.serving.translator import Translator
-from xljax.training.phrase_weights import Bleu, tune
+from xljax.training.phrase_weights import GENERATION_SECONDS, tune
 
-_GENERATIONS = 16
+_LONGEST, _GENERATIONS = 7, 16
 _TUNING_BEAM, _TUNING_TOKENS = 10, 40_000
-_GENERATION_SECONDS = 3e-4  # what a core takes for each token of the dev set
+_DEARER = 2.5  # than tuning in a round, for the wider beam and the longer jumps
 _JUMPS_ALLOWED, _LEAST_DISTORTION = 0.95, 6
 
 
@@ -59,7 +59,7 @@ class Supervised:
                     counts[name] += len(part.lines)
         for path, name in self._monolingual(names):
             files[name].append(path)
-        self._texts = {name: LanguageText(config, folder, saved, name, paths, 1) for name, paths in files.items()}
+        self._texts = {name: LanguageText(config, folder, saved, name, paths, False) for name, paths in files.items()}
         take_given_models(config, self._texts.values())
         self._pairs = {direction: self._parallel(direction) for direction in self._sources.directions}
         self._tables: dict[Direction, tuple[PhraseTable, int]] = {}
@@ -67,11 +67,13 @@ class Supervised:
     def settle(self) -> None:
         """Chooses the sizes that are unset. Only tuning can be fitted to `train.minutes`; it gets half."""
         phrase, minutes = self._config.phrase, self._config.train.minutes
-        phrase.min_count = phrase.min_count or 1
+        phrase.longest, phrase.min_count = phrase.longest or _LONGEST, phrase.min_count or 1
         phrase.tuning = _GENERATIONS if phrase.tuning is None else phrase.tuning
         if minutes is not None:
             tokens = 1 + sum(len(self._dev(direction)[0].tokens) for direction in self._sources.directions)
-            phrase.tuning = min(phrase.tuning, int(30 * minutes * cpu_count() / (_GENERATION_SECONDS * tokens)))
+            phrase.tuning = min(
+                phrase.tuning, int(30 * minutes * cpu_count() / (_DEARER * GENERATION_SECONDS * tokens))
+            )
 
     def train(self) -> dict[str, Any]:
         """The scores, and under "baseline" those before tuning."""
@@ -139,9 +141,8 @@ class Supervised:
         text, references = self._dev(direction)
         if self._config.phrase.tuning and len(text):
             quick = system.having(beam=min(_TUNING_BEAM, system.decoder.beam))
-            weights, bleu = tune(
-                quick, text, Bleu(references), self._config.phrase.tuning, self._config.seed, f"Tuning {direction}"
-            )
+            rng = np.random.default_rng(self._config.seed)
+            weights, bleu = tune(quick, text, references, self._config.phrase.tuning, rng, f"Tuning {direction}")
             log.info("Tuned %s to a dev BLEU of %.2f, on words in lower case", direction, bleu)
             system = system.having(weights=weights)
         system.save(place)
@@ -156,6 +157,9 @@ class Supervised:
         text, phrase = AlignedText.of(source, target), self._config.phrase
         spelling = Spelling(*(self._texts[name].vocabulary.words for name in direction))
         forward, backward = phrase_tables(text, spelling, phrase.longest, phrase.min_count)
+        # A word that was only ever extracted inside a phrase still has the words that it was linked to.
+        words = phrase_tables(text.word_by_word(), spelling, 1)
+        forward, backward = forward.backed_by(words[0]), backward.backed_by(words[1])
         self._tables[direction] = forward, _distortion_limit(text)
         self._tables[Direction(*direction[::-1])] = backward, _distortion_limit(text.reversed())
 

@@ -27,21 +27,29 @@ from xljax.runtime.run_folder import PHRASES
 
 _TOKENS_FOR_TYPOGRAPHY = 20_000_000
 _TOKENS_WORTH_PRUNING = 5_000_000
+_HELD_OUT_TOKENS, _HELD_OUT_STRIDE = 15_000, 20
 _SAMPLE_BYTES = 1 << 20
 
 
 class LanguageText:
     def __init__(
-        self, config: ConfigDict, folder: Path, saved: SavedConfig, name: str, paths: Sequence[Path], main: int
+        self, config: ConfigDict, folder: Path, saved: SavedConfig, name: str, paths: Sequence[Path], holds_out: bool
     ) -> None:
-        """The first `main` paths are the main corpus, whose spacing is kept."""
-        self._config, self._folder, self.name, self._main = config, folder / PHRASES / name, name, paths[:main]
-        text = fingerprint(paths)
-        saved.require_unchanged(f"the text in {name}", text)
-        self._corpus = WordCorpus.cached(folder / "data" / f"{name}-{text}-written", paths, name, AsWritten)
+        """The first path is the main corpus, whose spacing is kept. `holds_out` keeps some sentences for tuning."""
+        self._config, self._folder, self.name, self._main = config, folder / PHRASES / name, name, paths[0]
+        (folder / PHRASES).mkdir(exist_ok=True)  # which tells a translator what kind of run this is
+        digest = fingerprint(paths)
+        saved.require_unchanged(f"the text in {name}", digest)
+        self._corpus = WordCorpus.cached(folder / "data" / f"{name}-{digest}-written", paths, name, AsWritten)
         self.vocabulary, self._written = Vocabulary.of(self._corpus), lines_of(self._corpus)
         self.lines = self.vocabulary.numbered(self._corpus.words, self._written)
-        self.sentences = self.vocabulary.cut(self.lines, config.phrase.max_length)
+        text = self.vocabulary.cut(self.lines, config.phrase.max_length)
+        # Weights that were tuned on text that the models remember would trust memory too much.
+        is_held = np.zeros(len(text), bool)
+        if holds_out:
+            stride = max(_HELD_OUT_STRIDE, len(text.tokens) // _HELD_OUT_TOKENS)
+            is_held[stride - 1 :: stride] = True
+        self.sentences, self.held_out = text[~is_held], text[is_held]
         self._given: LanguageModel | None = None
 
     def take_model(self, path: Path) -> None:
@@ -57,8 +65,8 @@ class LanguageText:
             return Language.load(self._folder)
         log.info("Counting the n-grams of %s", self.name)
         lines = self._written[: np.searchsorted(self._written.offsets, _TOKENS_FOR_TYPOGRAPHY)]
-        main_lines = sum(block.count("\n") for path in self._main for block in read_blocks(path, _SAMPLE_BYTES))
-        raw = clean("".join(next(read_blocks(path, _SAMPLE_BYTES), "") for path in self._main))
+        main_lines = sum(block.count("\n") for block in read_blocks(self._main, _SAMPLE_BYTES))
+        raw = clean(next(read_blocks(self._main, _SAMPLE_BYTES), ""))
         typography = Typography.learn(self.vocabulary, self._corpus.words, lines, main_lines, raw)
         language = Language(typography, self._given or self._estimated())
         language.save(self._folder)

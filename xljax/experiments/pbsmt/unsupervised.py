@@ -18,9 +18,10 @@ from xljax.runtime.run_folder import PHRASES
 from xljax.runtime.workers import cpu_count
 from xljax.serving.phrases import PhraseEngine
 from xljax.serving.translator import Translator
+from xljax.training.phrase_weights import GENERATION_SECONDS
 
-_SENTENCES = 200_000
-_DISTORTION_LIMIT = 6
+_SENTENCES, _GENERATIONS = 200_000, 4
+_LONGEST, _DISTORTION_LIMIT = 4, 6
 _TOKENS_WORTH_PRUNING = 500_000
 # What a core takes for each token of a round, in translating, aligning and counting; and for each of the text.
 _ROUND_SECONDS, _TEXT_SECONDS = 2e-5, 4e-6
@@ -37,7 +38,8 @@ class Unsupervised:
         self._extra = [Direction(*d[::-1]) for d in self.pairs if d[::-1] not in self._asked]
         self._tests = gather_tests(found.folder, self._asked + self._extra)
         self.texts = {
-            name: (known or {}).get(name) or LanguageText(config, embedding.folder, saved, name, paths, 1)
+            name: (known or {}).get(name)
+            or LanguageText(config, embedding.folder, saved, name, paths, config.phrase.tuning != 0)
             for name, paths in found.files.items()
         }
         if known is None:
@@ -48,10 +50,17 @@ class Unsupervised:
         config, texts = embedding.config, [self.texts[name].sentences for pair in self.pairs for name in pair]
         phrase, length = config.phrase, sum(len(text.tokens) / len(text) for text in texts)
         phrase.sentences = phrase.sentences or min(_SENTENCES, max(map(len, texts)))
+        phrase.longest = phrase.longest or _LONGEST
+        phrase.tuning = _GENERATIONS if phrase.tuning is None else phrase.tuning
         if config.train.minutes is not None and phrase.rounds:
             budget = 60 * config.train.minutes * share * cpu_count()
             budget = max(budget / 4, budget - _TEXT_SECONDS * sum(len(text.tokens) for text in texts))
-            fitting = budget / (_ROUND_SECONDS * max(1, phrase.beam / 8) * length * sum(round_shares(config)))
+            held_out = sum(len(self.texts[name].held_out.tokens) for pair in self.pairs for name in pair)
+            generation = GENERATION_SECONDS * phrase.rounds * (held_out + 1)
+            phrase.tuning = min(phrase.tuning, max(1, int(budget / 3 / generation)))
+            fitting = max(0, budget - phrase.tuning * generation) / (
+                _ROUND_SECONDS * max(1, phrase.beam / 8) * length * sum(round_shares(config))
+            )
             phrase.sentences = min(phrase.sentences, max(100, int(round(fitting, -2))))
             log.info("%g minutes allow rounds of up to %d sentences", config.train.minutes, phrase.sentences)
         phrase.min_count = phrase.min_count or 1 + (phrase.sentences * length >= 2 * _TOKENS_WORTH_PRUNING)
@@ -76,12 +85,15 @@ class Unsupervised:
             systems |= found
             for merged, record in zip(rounds, records, strict=True):
                 merged |= {split: merged.get(split, {}) | scores for split, scores in record.items()}
+        self._engine(systems).mark_finished(folder)
         results = self._tested(systems, self._tests.scored, folder / "hypotheses")
         return systems, results | {"baseline": rounds[0], "rounds": [{"dev": r.get("dev", {})} for r in rounds]}
 
-    def engine(self, systems: Systems) -> PhraseEngine:
+    def _engine(self, systems: Systems) -> PhraseEngine:
         return PhraseEngine(self._asked, self._extra, systems.__getitem__)
 
     def _tested(self, systems: Systems, parts: list[Part], folder: Path) -> dict[str, Any]:
         parts = [part for part in parts if part.direction in systems]
-        return tested(Translator(self.engine(systems)), parts, lambda p: self.texts[p.direction.source].seen(p), folder)
+        return tested(
+            Translator(self._engine(systems)), parts, lambda p: self.texts[p.direction.source].seen(p), folder
+        )

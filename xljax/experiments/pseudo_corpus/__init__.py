@@ -1,0 +1,1 @@
+"""Word vectors that are trained again on machine-translated text, and what they are compared with."""
