@@ -1,19 +1,25 @@
 import dataclasses
 import functools
 from collections import defaultdict
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import sacrebleu
 from helpers import table_entries
 from hypothesis import given
 from hypothesis import strategies as st
 from reference.phrases import derivations
 
+from xljax.data.words import AsWritten
 from xljax.phrase.decoder import Decoder
 from xljax.phrase.kneser_ney import estimate
 from xljax.phrase.options import Weights
-from xljax.phrase.sentences import UNKNOWN, Sentences
+from xljax.phrase.sentences import SYMBOLS, UNKNOWN, Sentences
+from xljax.phrase.system import System
 from xljax.phrase.table import FEATURES, PhraseTable
+from xljax.phrase.vocabulary import Vocabulary
+from xljax.training.phrase_weights import tune
 
 
 def random_decoder(rng, **settings):
@@ -70,3 +76,19 @@ def test_the_table_limit_keeps_the_best_by_estimate():
 
 def test_no_sentences():
     assert len(translate(random_decoder(np.random.default_rng(0)), []).text) == 0
+
+
+def test_tuning_finds_weights_that_translate_as_some_hidden_ones_do():
+    rng = np.random.default_rng(0)
+    decoder, vocabulary = random_decoder(rng, beam=5), Vocabulary([*SYMBOLS, *"abcdef"], AsWritten())
+    system = System(vocabulary, SimpleNamespace(vocabulary=vocabulary), decoder).having(weights=Weights())
+    text = Sentences.of(rng.integers(3, 8, (150, 8)).tolist())
+    references = system.having(weights=Weights(word_penalty=-0.3, phrase=0.4)).translate_words(text)
+
+    def bleu(weights):
+        sides = system.having(weights=weights).translate_words(text), references
+        hypotheses, targets = ([" ".join(map(str, line)) for line in side] for side in sides)
+        return sacrebleu.corpus_bleu(hypotheses, [targets]).score
+
+    weights, reported = tune(system, text, references, 8, rng, "")
+    assert reported == pytest.approx(bleu(weights), abs=0.01) and reported > bleu(Weights()) + 10

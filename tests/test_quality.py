@@ -37,7 +37,18 @@ def test_the_demos_languages_align_without_a_dictionary(tmp_path, directions):
     assert all(scores["p_at_1"] >= 0.8 and scores["aligned"] for scores in results["bli"].values())
 
 
-@pytest.mark.parametrize("config", ["bert_fused", "mapping"])
+def test_the_demo_is_translated_without_parallel_text_and_its_vectors_gain(tmp_path):
+    keys = {"pseudo.control": "de", "pseudo.extras": "bivec,reuse", "phrase.rounds": 2}
+    results = run(load_config("pseudo_corpus", keys), tmp_path)
+    assert all(
+        scores["bleu"] >= 90 for stage in (results, results["variants"]["reuse"]) for scores in stage["test"].values()
+    )
+    assert results["bli"]["en-fr"]["mrr"] > results["baseline"]["bli"]["en-fr"]["mrr"]
+    assert all(results["variants"][name]["bli"]["en-fr"]["p_at_1"] >= 0.9 for name in ("control", "bivec"))
+    assert results["comparison"].keys() == {"fr", "control", "bivec", "reuse"}
+
+
+@pytest.mark.parametrize("config", ["bert_fused", "mapping", "pbsmt", "pseudo_corpus"])
 def test_the_docs_name_every_key(config):
     documented = set(re.findall(r"`([a-z_.]+)`", (ROOT / "docs/config.md").read_text()))
     assert {key for key, _ in flatten(load_config(config))} <= documented

@@ -55,10 +55,13 @@ def test_an_epoch_holds_each_token_once():
     assert len(seen) > 5 and np.array_equal(np.bincount(np.concatenate(seen)), counts)
 
 
-@pytest.mark.parametrize(("vocabulary", "draws", "tolerance"), [(12, 1, 1e-3), (300, 400, 0.1)])
-def test_a_step_follows_the_gradient_of_the_plain_loss(vocabulary, draws, tolerance):
+@pytest.mark.parametrize(
+    ("vocabulary", "draws", "tolerance", "bivec"), [(12, 1, 1e-3, False), (12, 1, 1e-3, True), (300, 400, 0.1, False)]
+)
+def test_a_step_follows_the_gradient_of_the_plain_loss(vocabulary, draws, tolerance, bivec):
     """With few words all are each other's negatives; with more, the draws of groups must average out."""
-    counts, layout, batches = small_batches(vocabulary, positions=4096)
+    others = np.random.default_rng(2).integers(0, vocabulary, 3000).astype(np.int32)
+    counts, layout, batches = small_batches(vocabulary, positions=4096, centres=others if bivec else None)
     task = SkipGram(vocabulary, layout.size, 5, window=3, negatives=2, learning_rate=1.0, longest_move=1e9)
     batch, rng = batches(0), np.random.default_rng(1)
     rows, contexts = (rng.normal(size=(count, 5)).astype(np.float32) for count in (layout.size, vocabulary))
@@ -71,10 +74,12 @@ def test_a_step_follows_the_gradient_of_the_plain_loss(vocabulary, draws, tolera
     )
 
     text, lines = batch.words[batch.text[batch.lines > 0]], batch.lines[batch.lines > 0]
-    met = np.zeros((vocabulary, vocabulary))
+    met, predictors = np.zeros((vocabulary, vocabulary)), batch.words[batch.centres[batch.lines > 0]]
+    assert (predictors != text).any() == bivec
     for gap in (1, 2, 3):
-        np.add.at(met, (text[gap:], text[:-gap]), (lines[gap:] == lines[:-gap]) * (4 - gap) / 3)
-    met, noise, centres = met + met.T, counts**0.5 / (counts**0.5).sum(), layout.means(rows)
+        for cells in ((predictors[gap:], text[:-gap]), (predictors[:-gap], text[gap:])):
+            np.add.at(met, cells, (lines[gap:] == lines[:-gap]) * (4 - gap) / 3)
+    noise, centres = counts**0.5 / (counts**0.5).sum(), layout.means(rows)
     drawn = 2 * met.sum(axis=1, keepdims=True) * noise
     chance = 1 / (1 + np.exp(-(centres @ contexts.T + np.log(counts / counts.sum() / (2 * noise)))))
     descent = met * (1 - chance) - drawn * chance

@@ -11,7 +11,7 @@ from xljax.phrase.vocabulary import Vocabulary, lines_of
 
 ENGLISH = [
     'The EU said "no" to Mr McCarthy, and the well-known house (e.g. the red one) said "yes".',
-    "It's the White House - not a white one. The house is white. It is red. The one is white.",
+    "It's the White House - not a white one. The house is white. It is red. The one is white. A red one.",
     "No, it said yes to the red house - and to the well-known one!",
 ]
 FRENCH = ["L’homme a-t-il dit « oui » à l’État ? Il a dit : 1,5 %.", "Oui, il a dit oui à l’homme !"]
@@ -37,9 +37,9 @@ def test_text_comes_back_as_its_corpus_writes_it(tmp_path, language, lines):
 
 
 def test_habits_carry_over_to_new_sentences(tmp_path):
-    lines = ['House is " red " , said mccarthy . and eu is ( white )', "", "yes ?"]
+    lines = ['House is " red " , said mccarthy . and eu is ( white )', "", "yes x x"]
     expected = ['House is "red", said McCarthy. And EU is (white)', "", "Yes Qué?"]
-    assert rewritten(learnt(tmp_path, "en", ENGLISH * 3), [*lines[:2], "yes x x"], {16: " Qué", 17: "?"}) == expected
+    assert rewritten(learnt(tmp_path, "en", ENGLISH * 3), lines, {16: " Qué", 17: "?"}) == expected
 
 
 def test_a_corpus_in_lower_case_gives_lower_case(tmp_path):

@@ -26,7 +26,7 @@ def run_lines(results: dict[str, Any], workdir: str) -> Iterator[str]:
     if "alignment" in results:
         yield f"To look up words: xljax lookup {shlex.quote(workdir)} WORD"
     if "test" in results:
-        target = next(iter(results["samples"])).rpartition("-")[2]
+        target = next(iter(results["samples"] or results["alignment"])).rpartition("-")[2]
         yield f"To use the model: xljax translate {shlex.quote(workdir)} --to {target} < input > output"
 
 
@@ -63,7 +63,8 @@ def _translation_lines(stage: dict[str, Any]) -> Iterator[str]:
         for direction, scores in stage.get(split, {}).items():
             seen = scores["lines_in_train"]
             note = f"  ({seen} of {scores['lines']} lines are also in train)" if seen else ""
-            yield f"{split} {direction}  BLEU {scores['bleu']:.2f}  chrF {scores['chrf']:.2f}  {scores['signature']}{note}"
+            figures = f"BLEU {scores['bleu']:.2f}  chrF {scores['chrf']:.2f}"
+            yield f"{split} {direction}  {figures}  {scores['signature']}{note}"
 
 
 def _vector_lines(stage: dict[str, Any]) -> Iterator[str]:
@@ -85,11 +86,8 @@ def _pseudo_corpus_lines(results: dict[str, Any]) -> Iterator[str]:
         yield f"diversity {language}  types per token {ratios['real']:.3g} real, {ratios['pseudo']:.3g} pseudo"
     for variant, figures in results.get("comparison", {}).items():
         for name, change in figures.items():
-            before, after = (
-                f"{change[key]:.3f}" if name.split()[0] != "test" else f"{change[key]:.2f}"
-                for key in ("before", "after")
-            )
-            yield f"{variant} {name}  {before} → {after}  ({change['seeds']} seed{'s' * (change['seeds'] > 1)}{_p_value(change)})"
+            seeds = "1 seed" if change["seeds"] == 1 else f"{change['seeds']} seeds"
+            yield f"{variant} {name}  {change['before']:.3f} → {change['after']:.3f}  ({seeds}{_p_value(change)})"
 
 
 def _p_value(scores: dict[str, Any]) -> str:

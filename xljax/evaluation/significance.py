@@ -15,4 +15,6 @@ def t_test(first: Sequence[float], second: Sequence[float]) -> float | None:
         return float(first[0] == second[0])
     if len(second) == 1:
         return float(stats.ttest_1samp(first, second[0]).pvalue)
-    return float(stats.ttest_ind(first, second, equal_var=False).pvalue)
+    # Given the figures themselves, scipy warns when one side's are all equal.
+    moments = [value for side in (first, second) for value in (np.mean(side), np.std(side, ddof=1), len(side))]
+    return float(stats.ttest_ind_from_stats(*moments, equal_var=False).pvalue)

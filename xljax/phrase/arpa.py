@@ -48,7 +48,8 @@ def write_arpa(path: Path, model: LanguageModel, words: Sequence[str]) -> None:
 
 def read_arpa(path: Path, words: Sequence[str]) -> LanguageModel:
     """For a vocabulary that starts with SYMBOLS. A word that the file lacks scores as its `<unk>` does."""
-    spellings, stated, heading = strings(words), {}, ""
+    spellings, heading = strings(words), ""
+    stated: dict[int, int] = {}
     found: dict[int, list[Rows]] = {}
     for heading, text, line in _sections(path):
         if heading == "data\\":

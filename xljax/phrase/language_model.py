@@ -75,7 +75,7 @@ class LanguageModel:
 
 
 @inlined
-def advance(words: np.ndarray, nodes: np.ndarray, state: int, word: int) -> tuple[float, int]:
+def advance(words: np.ndarray, nodes: np.ndarray, state: int, word: int) -> tuple[float, np.int64]:
     """The word's score after a state, and the next state: the shortest context that predicts as the whole does."""
     score, found = 0.0, np.int64(word)
     while state != NO_CONTEXT:

@@ -191,7 +191,7 @@ def _extend(
 
 @inlined
 def _admit(space: Workspace, stack: int, key: int, total: float) -> int:
-    """Ranks a hypothesis in place of its equal, or else of the worst. Returns its slot, or NONE if its equal is better."""
+    """Ranks a hypothesis in place of its equal, or else of the worst. Its slot, or NONE if its equal is better."""
     ranking, totals, keys, size = space.ranking[stack], space.totals, space.keys, space.sizes[stack]
     rank = -1
     for other in range(size):
@@ -211,7 +211,7 @@ def _admit(space: Workspace, stack: int, key: int, total: float) -> int:
 
 
 @inlined
-def _advance(model: Model, space: Workspace, state: int, word: int) -> tuple[float, int]:
+def _advance(model: Model, space: Workspace, state: int, word: int) -> tuple[float, np.int64]:
     key = (state + 1) << 32 | word
     entry = space.memo[np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _MEMO_BITS)]
     if entry.key != key:

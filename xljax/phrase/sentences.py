@@ -23,7 +23,7 @@ class Sentences:
     offsets: np.ndarray  # where each starts, then the count of tokens
 
     @classmethod
-    def of(cls, rows: Sequence[Sequence[int]]) -> "Sentences":
+    def of(cls, rows: Sequence[Sequence[int] | np.ndarray]) -> "Sentences":
         return cls(np.fromiter(chain.from_iterable(rows), np.int32), offsets_of(list(map(len, rows))))
 
     @classmethod

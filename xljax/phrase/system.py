@@ -45,13 +45,12 @@ class System:
 
     def forms(self, lines: Sequence[str]) -> tuple[list[str], np.ndarray]:
         """The words of all the lines, as they are written, and where each line's start."""
-        tokenizer, forms, lengths = self.source.tokenizer, [], []
+        forms: list[str] = []
+        tokenizer, lengths = self.source.tokenizer, []
         forms_of = functools.cache(tokenizer.forms_of)
         for line in lines:
-            parts, before = (
-                _ADDRESS.split(line) if "@" in line or "://" in line or "www." in line else [line],
-                len(forms),
-            )
+            before, may_have_address = len(forms), "@" in line or "://" in line or "www." in line
+            parts = _ADDRESS.split(line) if may_have_address else [line]
             for at, part in enumerate(parts):
                 forms += [f" {part}"] if at % 2 else [f for chunk in tokenizer.chunks(part) for f in forms_of(chunk)]
             lengths.append(len(forms) - before)

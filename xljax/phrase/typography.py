@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import regex
@@ -111,7 +112,9 @@ class Typography:
     @classmethod
     def load(cls, folder: Path, vocabulary: Vocabulary) -> "Typography":
         arrays = load_file(folder / "typography.safetensors")
-        habits = {name: Habit(*(arrays[f"{name}.{part}"] for part in Habit._fields)) for name in _HABITS}
+        habits: dict[str, Any] = {
+            name: Habit(*(arrays[f"{name}.{part}"] for part in Habit._fields)) for name in _HABITS
+        }
         return cls(vocabulary, **habits, **read_json(folder / "typography.json"))
 
 

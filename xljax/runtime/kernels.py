@@ -11,12 +11,13 @@ import numba
 from xljax.runtime.files import cache_dir
 
 # Without reference counts, threads that share arrays don't contend for them. A kernel can then allocate nothing.
-_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_PART: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A part of other kernels."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_OPTIONS, **_PART)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

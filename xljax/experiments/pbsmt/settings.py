@@ -45,7 +45,7 @@ def preset_config(preset: str) -> ConfigDict:
         "beam": 5,
         "tuning": placeholder(int),
     })  # fmt: skip
-    config.lm = ConfigDict({"order": 5, "min_count": placeholder(int), "tokens": 10**8, "files": ""})
+    config.lm = ConfigDict({"order": 5, "min_count": placeholder(int), "tokens": 50_000_000, "files": ""})
     config.decode = ConfigDict({"beam": 50, "distortion_limit": placeholder(int), "table_limit": 20})
     config.weights = ConfigDict((Weights() if preset == "paper" else _OUR_WEIGHTS)._asdict())
     if preset == "paper":

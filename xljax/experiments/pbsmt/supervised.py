@@ -1,32 +1,23 @@
 """A translator from parallel text, with any monolingual text in its language models."""
 
-from collections import defaultdict
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from xljax.data import languages
-from xljax.data.corpus import Text, corpus_files
 from xljax.data.languages import Direction
-from xljax.errors import InputError
 from xljax.experiments.config import SavedConfig
-from xljax.experiments.mapping.texts import more_text
+from xljax.experiments.pbsmt.parallel import ParallelText
 from xljax.experiments.pbsmt.settings import decoder_settings
-from xljax.experiments.pbsmt.texts import LanguageText, take_given_models
-from xljax.experiments.sources import Part, gather
 from xljax.experiments.testing import tested
 from xljax.phrase.decoder import Decoder
 from xljax.phrase.links import AlignedText
 from xljax.phrase.scoring import phrase_tables
 from xljax.phrase.search import MAX_DISTORTION
-from xljax.phrase.sentences import Sentences
 from xljax.phrase.spelling import Spelling
 from xljax.phrase.system import System
 from xljax.phrase.table import PhraseTable
-from xljax.runtime.files import atomic
 from xljax.runtime.progress import log
 from xljax.runtime.run_folder import PHRASES
 from xljax.runtime.workers import cpu_count
@@ -35,7 +26,7 @@ from xljax.serving.translator import Translator
 from xljax.training.phrase_weights import GENERATION_SECONDS, tune
 
 _LONGEST, _GENERATIONS = 7, 16
-_TUNING_BEAM, _TUNING_TOKENS = 10, 40_000
+_TUNING_BEAM = 10
 _DEARER = 2.5  # than tuning in a round, for the wider beam and the longer jumps
 _JUMPS_ALLOWED, _LEAST_DISTORTION = 0.95, 6
 
@@ -44,24 +35,8 @@ class Supervised:
     """Making one reads and checks every input, and trains nothing."""
 
     def __init__(self, config: ConfigDict, folder: Path, saved: SavedConfig) -> None:
-        self._config, self._folder, self._sources = config, folder, gather(config)
-        saved.require_unchanged("the corpus", self._sources.fingerprint)
-        names = list(dict.fromkeys(name for direction in self._sources.directions for name in direction))
-        # Each side of each corpus is read once, however many directions it serves.
-        self._lines: dict[tuple[Path, bytes], slice] = {}
-        files: dict[str, list[Path]] = {name: [] for name in names}
-        counts: dict[str, int] = defaultdict(int)
-        for part in self._sources.train:
-            for side in (part.source, part.target):
-                if (name := languages.find(side.language, names)) and _key(side, part) not in self._lines:
-                    files[name].append(_written(folder / "data" / f"train-{len(self._lines)}.{name}", side, part))
-                    self._lines[_key(side, part)] = slice(counts[name], counts[name] + len(part.lines))
-                    counts[name] += len(part.lines)
-        for path, name in self._monolingual(names):
-            files[name].append(path)
-        self._texts = {name: LanguageText(config, folder, saved, name, paths, False) for name, paths in files.items()}
-        take_given_models(config, self._texts.values())
-        self._pairs = {direction: self._parallel(direction) for direction in self._sources.directions}
+        self._config, self._folder, self._data = config, folder, ParallelText(config, folder, saved)
+        self._sources, self._texts = self._data.sources, self._data.texts
         self._tables: dict[Direction, tuple[PhraseTable, int]] = {}
 
     def settle(self) -> None:
@@ -70,7 +45,7 @@ class Supervised:
         phrase.longest, phrase.min_count = phrase.longest or _LONGEST, phrase.min_count or 1
         phrase.tuning = _GENERATIONS if phrase.tuning is None else phrase.tuning
         if minutes is not None:
-            tokens = 1 + sum(len(self._dev(direction)[0].tokens) for direction in self._sources.directions)
+            tokens = 1 + sum(len(pairs.source.tokens) for pairs in self._data.dev.values())
             phrase.tuning = min(
                 phrase.tuning, int(30 * minutes * cpu_count() / (_DEARER * GENERATION_SECONDS * tokens))
             )
@@ -90,42 +65,11 @@ class Supervised:
             del results["baseline"]["samples"]
         data = {
             "synthetic": not self._config.data.dir,
-            "train": {str(direction): counts for direction, (_, _, counts) in self._pairs.items()},
+            "train": {str(direction): pairs.counts for direction, pairs in self._data.train.items()},
             "held_out_as_dev": self._sources.held_out,
             "tokens": {name: len(text.lines.tokens) for name, text in self._texts.items()},
         }
         return results | {"supervision": "supervised", "data": data}
-
-    def _monolingual(self, names: list[str]) -> list[tuple[Path, str]]:
-        folders = dict.fromkeys(part.source.path.parent for part in self._sources.train)
-        listed = [corpus_files(folder, ["mono"]) for folder in folders if self._config.data.use == "both"]
-        found = [(path, languages.find(code, names)) for files in listed for (_, code), path in files.items()]
-        for path, code in more_text(self._config):
-            if languages.find(code, names) is None:
-                raise InputError(f"data.mono has {path}:{code}, but the run's languages are {', '.join(names)}")
-            found.append((path, languages.find(code, names)))
-        return [(path, name) for path, name in dict.fromkeys(found) if name]
-
-    def _parallel(self, direction: Direction) -> tuple[Sentences, Sentences, dict[str, int]]:
-        """The pairs of every corpus of these two languages, whichever way it was named, and their counts."""
-        keys = dict.fromkeys(
-            (_key(source, part), _key(target, part))
-            for part in self._sources.train
-            for source, target in ((part.source, part.target), (part.target, part.source))
-            if tuple(languages.find(side.language, self._texts) for side in (source, target)) == direction
-        )
-        source, target = (
-            Sentences.joined(self._texts[name].lines[self._lines[key[at]]] for key in keys)
-            for at, name in enumerate(direction)
-        )
-        filled = np.minimum(source.lengths, target.lengths) > 0
-        used = filled & (np.maximum(source.lengths, target.lengths) <= self._config.phrase.max_length)
-        if not used.any():
-            raise InputError(
-                f"every {direction} pair is empty or over phrase.max_length words; put a sentence on each line"
-            )
-        counts = {"pairs": int(used.sum()), "empty": int((~filled).sum()), "too_long": int((filled & ~used).sum())}
-        return source[used], target[used], counts
 
     def _system(self, direction: Direction) -> System:
         source, target = (self._texts[name] for name in direction)
@@ -138,7 +82,7 @@ class Supervised:
         if settings["distortion_limit"] is None:
             settings["distortion_limit"] = limit
         system = System(source.vocabulary, target.language, Decoder(table, target.language.model, **settings))
-        text, references = self._dev(direction)
+        text, references, _ = self._data.dev[direction]
         if self._config.phrase.tuning and len(text):
             quick = system.having(beam=min(_TUNING_BEAM, system.decoder.beam))
             rng = np.random.default_rng(self._config.seed)
@@ -150,7 +94,7 @@ class Supervised:
 
     def _extract(self, direction: Direction) -> None:
         """One alignment serves both directions."""
-        source, target, counts = self._pairs[direction]
+        source, target, counts = self._data.train[direction]
         log.info(
             "Aligning %d pairs of %s; %d are left out", len(source), direction, counts["empty"] + counts["too_long"]
         )
@@ -163,31 +107,8 @@ class Supervised:
         self._tables[direction] = forward, _distortion_limit(text)
         self._tables[Direction(*direction[::-1])] = backward, _distortion_limit(text.reversed())
 
-    def _dev(self, direction: Direction) -> tuple[Sentences, Sentences]:
-        (part,) = (part for part in self._sources.dev if part.direction == direction)
-        source, target = (
-            self._texts[name].numbered(part.read(iter(side)))
-            for name, side in zip(direction, (part.source, part.target), strict=True)
-        )
-        usable = np.flatnonzero(
-            (np.minimum(source.lengths, target.lengths) > 0) & (source.lengths <= self._config.phrase.max_length)
-        )
-        usable = usable[:: 1 + source.lengths[usable].sum() // _TUNING_TOKENS]
-        return source[usable], target[usable]
-
     def _tested(self, engine: PhraseEngine, folder: Path) -> dict[str, Any]:
         return tested(Translator(engine), self._sources.scored, self._sources.seen_in_training, folder)
-
-
-def _key(side: Text, part: Part) -> tuple[Path, bytes]:
-    return side.path, part.chosen.tobytes()
-
-
-def _written(path: Path, side: Text, part: Part) -> Path:
-    """Only the lines that are trained on, spaced as the main corpus is."""
-    with atomic(path) as scratch, scratch.open("wb") as file:
-        file.writelines(f"{line}\n".encode() for line in compress(side, part.chosen))
-    return path
 
 
 def _distortion_limit(text: AlignedText) -> int:

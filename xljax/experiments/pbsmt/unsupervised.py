@@ -1,9 +1,10 @@
 """A translator from monolingual text alone."""
 
-import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from ml_collections import ConfigDict
 
 from xljax.data.languages import Direction
 from xljax.embeddings import SharedSpace
@@ -58,10 +59,8 @@ class Unsupervised:
             held_out = sum(len(self.texts[name].held_out.tokens) for pair in self.pairs for name in pair)
             generation = GENERATION_SECONDS * phrase.rounds * (held_out + 1)
             phrase.tuning = min(phrase.tuning, max(1, int(budget / 3 / generation)))
-            fitting = max(0, budget - phrase.tuning * generation) / (
-                _ROUND_SECONDS * max(1, phrase.beam / 8) * length * sum(round_shares(config))
-            )
-            phrase.sentences = min(phrase.sentences, max(100, int(round(fitting, -2))))
+            fitting = sentences_in(config, budget - phrase.tuning * generation, length * sum(round_shares(config)))
+            phrase.sentences = min(phrase.sentences, fitting)
             log.info("%g minutes allow rounds of up to %d sentences", config.train.minutes, phrase.sentences)
         phrase.min_count = phrase.min_count or 1 + (phrase.sentences * length >= 2 * _TOKENS_WORTH_PRUNING)
         if config.decode.distortion_limit is None:
@@ -81,7 +80,7 @@ class Unsupervised:
 
         for pair in self.pairs:
             stages = Rounds(embedding.config, folder, *(self.texts[name] for name in pair))
-            found, records = stages.run(functools.cache(space), judge, folder / PHRASES)
+            found, records = stages.run(space, judge, folder / PHRASES)
             systems |= found
             for merged, record in zip(rounds, records, strict=True):
                 merged |= {split: merged.get(split, {}) | scores for split, scores in record.items()}
@@ -97,3 +96,8 @@ class Unsupervised:
         return tested(
             Translator(self._engine(systems)), parts, lambda p: self.texts[p.direction.source].seen(p), folder
         )
+
+
+def sentences_in(config: ConfigDict, core_seconds: float, length: float) -> int:
+    """How many sentences of `length` tokens can be translated, aligned and counted."""
+    return max(100, int(round(core_seconds / (_ROUND_SECONDS * max(1, config.phrase.beam / 8) * length), -2)))

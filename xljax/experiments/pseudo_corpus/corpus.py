@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from ml_collections import ConfigDict
 from safetensors.numpy import load_file
 
 from xljax.data.word_corpus import LINE_END, WordCorpus
@@ -20,16 +21,17 @@ _PART_SENTENCES = 200_000
 
 class PseudoCorpus:
     def __init__(
-        self, folder: Path, source: LanguageText, target: LanguageText, system: Callable[[], System], beam: int
+        self, config: ConfigDict, folder: Path, source: LanguageText, target: LanguageText, system: Callable[[], System]
     ) -> None:
-        self.source, self.target, self._system, self._beam = source, target, system, beam
+        self.source, self.target, self._system, self._beam = source, target, system, config.phrase.beam
+        self._real = source.sentences.sample(config.pseudo.sentences, config.seed)
         self._folder = folder / "pseudo" / f"{source.name}-{target.name}"
 
     def parts(self) -> Iterator[tuple[Sentences, Sentences]]:
         """Real sentences and their translations."""
-        count = -(-len(self.source.sentences) // _PART_SENTENCES)
+        count = -(-len(self._real) // _PART_SENTENCES)
         for number in range(count):
-            real, path = self.source.sentences[number::count], self._folder / f"{number}.safetensors"
+            real, path = self._real[number::count], self._folder / f"{number}.safetensors"
             if not path.exists():
                 title = f"Translating part {number + 1} of {count}, {self._folder.name}"
                 text = translated(self._system(), real, self._beam, title)
@@ -51,7 +53,7 @@ class PseudoCorpus:
         )
 
     def diversity(self) -> dict[str, float]:
-        """Distinct words for each token, over as many tokens of the real text as of this. Unknown copies are left out."""
+        """Distinct words for each token, over as many tokens of the real text as of this, less unknown copies."""
         sides = [text.tokens[text.tokens >= len(SYMBOLS)] for text in (self.target.lines, self.pairs[1])]
         size = max(1, min(map(len, sides)))
         real, pseudo = (np.count_nonzero(np.bincount(tokens[:size])) / size for tokens in sides)

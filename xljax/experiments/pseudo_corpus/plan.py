@@ -11,11 +11,13 @@ from xljax.errors import InputError
 from xljax.experiments.config import SavedConfig
 from xljax.experiments.mapping.embedding import Embedding
 from xljax.experiments.mapping.texts import gather
-from xljax.experiments.pbsmt.unsupervised import Unsupervised
+from xljax.experiments.pbsmt.unsupervised import Unsupervised, sentences_in
 from xljax.experiments.pseudo_corpus.settings import listed
+from xljax.runtime.workers import cpu_count
 
 BOTH = "both"
-_EMBEDDING_SHARE, _ROUNDS_SHARE = 0.25, 0.25  # of train.minutes; the rest is for the new text and vectors
+# Of train.minutes; the rest is for the new vectors, and for scoring.
+_EMBEDDING_SHARE, _ROUNDS_SHARE, _TEXT_SHARE = 0.3, 0.25, 0.15
 
 
 class Plan:
@@ -35,9 +37,15 @@ class Plan:
     def settle(self, started: float) -> None:
         self.embedding.settle(started, _EMBEDDING_SHARE)
         self.translation.settle(self.embedding, _ROUNDS_SHARE)
+        config, texts = self.embedding.config, [text.sentences for text in self.translation.texts.values()]
+        config.pseudo.sentences = config.pseudo.sentences or max(map(len, texts))
+        if config.train.minutes is not None:
+            length = max(len(text.tokens) / len(text) for text in texts) * len(self.sides(self.variants[0]))
+            fitting = sentences_in(config, 60 * config.train.minutes * _TEXT_SHARE * cpu_count(), length)
+            config.pseudo.sentences = min(config.pseudo.sentences, fitting)
         if self.control:
             self.control[0].config.update(
-                {key: self.embedding.config[key].to_dict() for key in ("embed", "phrase", "decode")}
+                {key: self.embedding.config[key].to_dict() for key in ("embed", "phrase", "decode", "pseudo")}
             )
 
     def sides(self, variant: str) -> list[str]:

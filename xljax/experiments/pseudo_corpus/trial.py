@@ -14,6 +14,7 @@ from xljax.embeddings.trained import TrainedVectors
 from xljax.embeddings.transform import Transform
 from xljax.experiments.mapping.embedding import Embedding
 from xljax.experiments.mapping.settings import skip_gram_settings
+from xljax.experiments.pbsmt.rounds import Systems
 from xljax.experiments.pbsmt.unsupervised import Unsupervised
 from xljax.experiments.pseudo_corpus.corpus import PseudoCorpus, rows_of
 from xljax.experiments.pseudo_corpus.plan import Plan
@@ -61,16 +62,14 @@ class Trial:
         return self._embedding.mapped(self._folder / "baseline")
 
     @functools.cached_property
-    def _translator(self) -> Any:
+    def _translator(self) -> tuple[Systems, dict[str, Any]]:
         return self._plan.translation.train(self._embedding, lambda: self._baseline, self._folder)
 
     def _translated(self, side: str) -> PseudoCorpus:
         """Into `side`, from the other language."""
         direction = self._plan.pair if side == self._plan.pair.target else Direction(*self._plan.pair[::-1])
         source, target = (self._texts[name] for name in direction)
-        return PseudoCorpus(
-            self._folder, source, target, lambda: self._translator[0][direction], self._config.phrase.beam
-        )
+        return PseudoCorpus(self._config, self._folder, source, target, lambda: self._translator[0][direction])
 
     def _variant(self, name: str, out: Path) -> dict[str, Any]:
         sides = self._plan.sides(name)
@@ -91,10 +90,8 @@ class Trial:
         """With each word drawn towards those that it is aligned to in the pseudo-parallel text."""
         pseudo = self._pseudo(side)
         source, target = pseudo.source.name, pseudo.target.name
-        path, words = (
-            self._folder / "pseudo" / f"links.{source}-{target}.safetensors",
-            (pseudo.source.vocabulary.words, pseudo.target.vocabulary.words),
-        )
+        path = self._folder / "pseudo" / f"links.{source}-{target}.safetensors"
+        words = pseudo.source.vocabulary.words, pseudo.target.vocabulary.words
         if not path.exists():
             log.info("Aligning %s with its translation", source)
             Lexicon.of(words, (AlignedText.of(*part) for part in pseudo.parts())).save(path)
@@ -111,9 +108,7 @@ class Trial:
         (direction,) = translation.pairs
         systems, _ = translation.train(embedding, lambda: embedding.mapped(home), home)
         source, target = (translation.texts[name] for name in direction)
-        trained = self._augmented(
-            PseudoCorpus(out, source, target, lambda: systems[direction], self._config.phrase.beam), out
-        )
+        trained = self._augmented(PseudoCorpus(self._config, out, source, target, lambda: systems[direction]), out)
         space = self._embedding.mapped(out, {target.name: trained})
         return self._embedding.scores(space, {target.name: trained.vectors})
 
