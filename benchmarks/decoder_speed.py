@@ -59,10 +59,8 @@ def main():
         found = decoder.translate(
             Sentences(system.source.numbers(forms), offsets), system.target.vocabulary.numbers(forms)
         )
-        written, copied = (
-            np.array(escaped(system.target.vocabulary.words), object)[found.text.tokens],
-            found.copied != NONE,
-        )
+        written = np.array(escaped(system.target.vocabulary.words), object)[found.text.tokens]
+        copied = found.copied != NONE
         written[copied] = words[(found.copied + offsets[:-1].repeat(found.text.lengths))[copied]]
         show(
             "xljax", beam, warm, found.scores, [" ".join(line) for line in np.split(written, found.text.offsets[1:-1])]

@@ -11,7 +11,7 @@ from xljax.phrase.vocabulary import Vocabulary, lines_of
 
 ENGLISH = [
     'The EU said "no" to Mr McCarthy, and the well-known house (e.g. the red one) said "yes".',
-    "It's the White House - not a white one. The house is white. It is red. The one is white. A red one.",
+    "It's the White House - not a white one. The house is white. It is red. The one is white. The red one is white.",
     "No, it said yes to the red house - and to the well-known one!",
 ]
 FRENCH = ["L’homme a-t-il dit « oui » à l’État ? Il a dit : 1,5 %.", "Oui, il a dit oui à l’homme !"]

@@ -25,9 +25,8 @@ def tested(translator: Translator, parts: Iterable[Part], seen: Callable[[Part],
         hypotheses = translator.translate(sources, source=part.direction.source, to=part.direction.target)
         write_bytes(folder / f"{part.split}.{part.name}", "".join(f"{h}\n" for h in hypotheses).encode())
         counts = {"lines": len(sources), "lines_in_train": seen(part)}
-        results.setdefault(part.split, {})[part.name] = (
-            score([hypotheses], references, part.direction.target)[0] | counts
-        )
+        (scores,) = score([hypotheses], references, part.direction.target)
+        results.setdefault(part.split, {})[part.name] = scores | counts
         rows = islice(zip(sources, hypotheses, references, strict=True), _SAMPLES)
         samples[part.name] = [dict(zip(("source", "translation", "reference"), row, strict=True)) for row in rows]
     return results | {"samples": samples}

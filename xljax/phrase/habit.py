@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 _LEAST_SWAY = 0.02  # of a label's chance; a neighbour that changes less is forgotten
+_BELIEF = 0.75  # the two neighbours often tell the same thing
 _UNSEEN = 1e-4
 
 
@@ -32,7 +33,7 @@ class Habit(NamedTuple):
         scores = self.usual[tokens[places]]
         for contexts in _contexts(tokens, places) if len(self.contexts) else ():
             rows = np.searchsorted(self.contexts, contexts) % len(self.contexts)
-            scores += self.sways[rows] * (self.contexts[rows] == contexts)[:, None]
+            scores += _BELIEF * self.sways[rows] * (self.contexts[rows] == contexts)[:, None]
         return scores.argmax(axis=1)
 
 

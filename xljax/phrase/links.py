@@ -28,11 +28,8 @@ class AlignedText:
         """`forward` has a place in the source for each target token, and `backward` the reverse."""
         longest = max(source.lengths.max(initial=0), target.lengths.max(initial=0))
         links = np.empty((len(forward) + len(backward), 2), np.int32)
-        grid, linked, waiting = (
-            np.zeros((longest + 2,) * 2, bool),
-            np.zeros((2, longest), bool),
-            np.empty(2 * longest, int),
-        )
+        grid, linked = np.zeros((longest + 2, longest + 2), bool), np.zeros((2, longest), bool)
+        waiting = np.empty(2 * longest, int)
         size = _grow(source.offsets, target.offsets, forward, backward, grid, linked, waiting, links)
         return cls(source, target, links[:size].copy())
 

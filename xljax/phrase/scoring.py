@@ -67,10 +67,8 @@ def phrase_tables(
     def table(ends: tuple[_Side, _Side]) -> PhraseTable:
         source, target = ends
         columns = source.chance, source.lexical, target.chance, target.lexical, (source.spelling + target.spelling) / 2
-        features, rows = (
-            np.stack([*columns, 1 / counts], axis=1, dtype=np.float32),
-            sorted_with_order(source.numbers)[1],
-        )
+        features = np.stack([*columns, 1 / counts], axis=1, dtype=np.float32)
+        _, rows = sorted_with_order(source.numbers)
         return PhraseTable.of(source.words[rows], target.words[rows], features[rows])
 
     source, target = in_threads(scored, range(2))

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import regex
@@ -19,7 +18,7 @@ from xljax.phrase.vocabulary import Vocabulary
 from xljax.runtime.files import read_json, write_arrays, write_json
 
 _LOWER, _CAPITALISED, _OTHER = range(3)  # cases
-_WORD, _UNSPACED_WORD, _MARK = range(3)  # kinds; l' and 's are marks
+_WORD, _NUMBER, _UNSPACED_WORD, _MARK = _KINDS = range(4)  # l' and 's are marks
 _IS_WORD = regex.compile(r"[\p{L}\p{M}\p{N}](.*[\p{L}\p{M}\p{N}\u200c\u200d])?")
 _HABITS = ("case", "opening", "spacing")
 
@@ -69,9 +68,10 @@ class Typography:
         unusual[gaps] = spaced[gaps] != is_spaced
         places = np.flatnonzero((inside & (kinds == _MARK))[:main])
         spacing = Habit.learn(tokens, places, unusual[places] + 2 * unusual[places + 1], (size, 4))
-        votes = np.bincount(3 * kinds[gaps - 1] + kinds[gaps], 2 * unusual[gaps] - 1, 9).reshape(3, 3)
+        votes = np.zeros((len(_KINDS),) * 2, int)
+        np.add.at(votes, (kinds[gaps - 1], kinds[gaps]), 2 * unusual[gaps].astype(int) - 1)
         word_gaps = (votes > 0) != is_spaced
-        word_gaps[_WORD, _WORD] = True  # or they would be one word
+        word_gaps[_WORD, _WORD] = word_gaps[_NUMBER, _NUMBER] = True  # or they would be one
         return cls(
             vocabulary, case, opening, spacing, is_spaced, word_gaps.tolist(), others, _characters(raw, language)
         )
@@ -112,10 +112,8 @@ class Typography:
     @classmethod
     def load(cls, folder: Path, vocabulary: Vocabulary) -> "Typography":
         arrays = load_file(folder / "typography.safetensors")
-        habits: dict[str, Any] = {
-            name: Habit(*(arrays[f"{name}.{part}"] for part in Habit._fields)) for name in _HABITS
-        }
-        return cls(vocabulary, **habits, **read_json(folder / "typography.json"))
+        case, opening, spacing = (Habit(*(arrays[f"{name}.{part}"] for part in Habit._fields)) for name in _HABITS)
+        return cls(vocabulary, case, opening, spacing, **read_json(folder / "typography.json"))
 
 
 def _capitalised(word: str, language: str) -> str:
@@ -127,10 +125,12 @@ def _case(spelling: str, word: str, language: str) -> int:
 
 
 def _kinds(words: Sequence[str]) -> np.ndarray:
-    kinds = {
-        word: _MARK if not _IS_WORD.fullmatch(word) else _UNSPACED_WORD if UNSPACED_SCRIPT.match(word) else _WORD
-        for word in set(words)
-    }
+    def kind(word: str) -> int:
+        if not _IS_WORD.fullmatch(word):
+            return _MARK
+        return _UNSPACED_WORD if UNSPACED_SCRIPT.match(word) else _NUMBER if word.isdigit() else _WORD
+
+    kinds = {word: kind(word) for word in set(words)}
     return np.array([kinds[word] for word in words], np.int8)
 
 
