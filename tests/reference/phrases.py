@@ -51,6 +51,12 @@ def fast_align(pairs):
         weights = np.exp(-tension * offsets(j + 1, m, n))
         return weights / weights.sum()
 
+    def expected_offset(j, m, n):
+        """fast_align normalises this with the lengths exchanged, and sums without end once past the sentence."""
+        places = np.arange(1, (m if (j + 1) * m // n <= m else 1000 * m) + 1)
+        total = np.exp(-tension * np.abs(places / m - (j + 1) / n)).sum()
+        return np.exp(-tension * offsets(j + 1, m, n)) @ offsets(j + 1, m, n) / total
+
     for iteration in range(5):
         counts, links, observed = defaultdict(float), [], 0
         for source, target in pairs:
@@ -66,7 +72,7 @@ def fast_align(pairs):
                     counts[e, f] += share
         for _ in range(8 if iteration else 0):
             sizes = [(j, len(target), len(source)) for source, target in pairs for j in range(len(target))]
-            expected = sum(prior(j, m, n) @ offsets(j + 1, m, n) for j, m, n in sizes)
+            expected = sum(expected_offset(*size) for size in sizes)
             tension = np.clip(tension + 20 * (expected - observed) / tokens, 0.1, 14)
         totals = Counter()
         for (e, _), count in counts.items():

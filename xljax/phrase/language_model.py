@@ -12,6 +12,7 @@ from safetensors.numpy import load_file
 from xljax.phrase.sentences import START, Sentences, offsets_of
 from xljax.runtime.files import write_arrays
 from xljax.runtime.kernels import inlined, kernel
+from xljax.runtime.workers import cpu_count, in_threads
 
 NO_CONTEXT = -1
 # `link` is the longest suffix that is a context. The n-grams that extend a node start at `first`.
@@ -45,7 +46,10 @@ class LanguageModel:
                 children = np.bincount(levels[at + 1].prefixes, minlength=len(part))
                 part["first"] = starts[at + 1] + offsets_of(children)[:-1]
         words = np.concatenate([level.words for level in levels], dtype=np.int32)
-        _link(words, nodes)
+        for start, end in pairwise(starts[:-1]):
+            # A link is found through those of the shorter n-grams alone.
+            bands = np.linspace(start, end, 8 * cpu_count() + 1).astype(int)
+            list(in_threads(lambda band: _link(words, nodes, *band), pairwise(bands)))
         return cls(words, nodes, sizes)
 
     def levels(self) -> Iterator[Ngrams]:
@@ -97,8 +101,8 @@ def advance(words: np.ndarray, nodes: np.ndarray, state: int, word: int) -> tupl
 
 
 @kernel
-def _link(words: np.ndarray, nodes: np.ndarray) -> None:
-    for parent in range(len(words)):
+def _link(words: np.ndarray, nodes: np.ndarray, start: int, end: int) -> None:
+    for parent in range(start, end):
         for child in range(nodes[parent].first, nodes[parent + 1].first):
             nodes[child].link = advance(words, nodes, np.int64(nodes[parent].link), np.int64(words[child]))[1]
 

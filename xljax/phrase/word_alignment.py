@@ -69,7 +69,7 @@ def align(source: Sentences, target: Sentences, iterations: int = 5) -> np.ndarr
         _inverse_weights(totals, scales)
         if 0 < iteration < iterations - 1:
             for _ in range(_TENSION_STEPS):
-                expected = _prior_distance(sizes, size_counts, *_slopes(shares, tension))
+                expected = _prior_distance(sizes, size_counts, tension, *_slopes(shares, tension))
                 tension = float(np.clip(tension + _TENSION_RATE * (expected - distances) / len(words), *_TENSIONS))
     in_text_order = np.empty_like(links)
     in_text_order[order] = links
@@ -186,18 +186,28 @@ def _fields(occurrence: np.record) -> tuple[int, int, int, int]:
 
 
 @kernel
-def _prior_distance(sizes: np.ndarray, counts: np.ndarray, rising: np.ndarray, falling: np.ndarray) -> float:
+def _prior_distance(
+    sizes: np.ndarray, counts: np.ndarray, tension: float, rising: np.ndarray, falling: np.ndarray
+) -> float:
     """The distance from the diagonal that the prior alone expects, over all target tokens."""
     total = 0.0
     for at in range(len(sizes)):
         n, m = sizes[at] >> 16, sizes[at] & 0xFFFF
         for j in range(m if n else 0):
-            priors = distance = 0.0
+            distance = 0.0
             gap, step = (j + 1) / m, 1 / n
             for i in range(n):
                 prior = min(rising[n, i] * falling[m, j], falling[n, i] * rising[m, j])
                 gap -= step
-                priors += prior
                 distance += prior * abs(gap)
-            total += counts[at] * distance / priors
+            total += counts[at] * distance / _swapped_total(j + 1, n, m, tension)
     return total
+
+
+@inlined
+def _swapped_total(place: int, n: int, m: int, tension: float) -> float:
+    """The prior's sum with the two lengths exchanged, which is what fast_align divides by here."""
+    centre, ratio = place * m / n, math.exp(-tension / m)
+    before = int(centre)
+    after = 1 - ratio ** (m - before) if before <= m else 1.0
+    return (ratio ** (centre - before) * (1 - ratio**before) + ratio ** (before + 1 - centre) * after) / (1 - ratio)
