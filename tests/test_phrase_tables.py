@@ -10,6 +10,7 @@ from scipy.special import log_softmax
 
 from xljax.data.words import AsWritten
 from xljax.embeddings import Vectors
+from xljax.phrase.drawing import drawn
 from xljax.phrase.extraction import extract
 from xljax.phrase.first_table import first_tables
 from xljax.phrase.lexicon import Lexicon
@@ -147,5 +148,7 @@ def test_a_lexicon_prefers_a_words_own_partner_to_a_frequent_one():
     text = aligned([([s], [t], {(0, 0)}) for s, t in pairs])
     lexicon = Lexicon.of(words, [text, text])
     assert [row[:2] for row in lexicon.best()] == [("the", "le"), ("cat", "minou"), ("table", "tablé")]
-    source, target = Vectors(["cat", "new"], 2 * np.eye(3)[:2]), Vectors(["le", "minou"], 5 * np.eye(3)[1:])
-    np.testing.assert_allclose(lexicon.drawn(source, target, 0.25).matrix, [[2, 0, 0.5], [0, 2, 0]], atol=0.03)
+    # Each is as near to one as to the other. One has links to go by, and the other only its spelling.
+    source, target = Vectors(["cat", "minous"], 2 * np.eye(4)[:2]), Vectors(["le", "minou"], 5 * np.eye(4)[2:])
+    expected = [[2, 0, 0.25, 0.25 + 0.5], [0, 2, 0, 0.5]]
+    np.testing.assert_allclose(drawn(source, target, lexicon, 0.25).matrix, expected, atol=0.03)

@@ -8,7 +8,6 @@ import numpy as np
 from safetensors.numpy import load_file
 from scipy import sparse
 
-from xljax.embeddings.vectors import Vectors
 from xljax.phrase.links import AlignedText
 from xljax.phrase.sentences import SYMBOLS
 from xljax.phrase.spelling import Spelling
@@ -49,19 +48,6 @@ class Lexicon:
         order = np.lexsort((-shares, self.pairs[:, 0]))
         for at in order[np.flatnonzero(np.diff(self.pairs[order, 0], prepend=-1))]:
             yield self.words[0][self.pairs[at, 0]], self.words[1][self.pairs[at, 1]], float(shares[at])
-
-    def drawn(self, source: Vectors, target: Vectors, pull: float) -> Vectors:
-        """Each source vector, moved by `pull` of its length in the direction of its translations."""
-        rows, columns = (
-            np.array([vectors.rows.get(word, -1) for word in words])[numbers]
-            for vectors, words, numbers in zip((source, target), self.words, self.pairs.T, strict=True)
-        )
-        known = np.minimum(rows, columns) >= 0
-        rows, columns = rows[known], columns[known]
-        lengths = [np.maximum(np.linalg.norm(side.matrix, axis=1), 1e-30) for side in (source, target)]
-        weights = (pull * self.shares()[known] * lengths[0][rows] / lengths[1][columns]).astype(np.float32)
-        moves = sparse.csr_array((weights, (rows, columns)), shape=(len(source), len(target))) @ target.matrix
-        return Vectors(source.words, source.matrix + moves)
 
     def save(self, path: Path) -> None:
         write_arrays(path, {"pairs": self.pairs, "counts": self.counts})

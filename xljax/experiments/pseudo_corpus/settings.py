@@ -18,7 +18,7 @@ def preset_config(preset: str) -> ConfigDict:
         "augment": "",
         "sentences": placeholder(int),
         "epochs": 0.6,
-        "pull": 0.2,
+        "pull": 0.15,
         "extras": "",
         "control": "",
         "seeds": 1,

@@ -18,6 +18,7 @@ from xljax.experiments.pbsmt.rounds import Systems
 from xljax.experiments.pbsmt.unsupervised import Unsupervised
 from xljax.experiments.pseudo_corpus.corpus import PseudoCorpus, rows_of
 from xljax.experiments.pseudo_corpus.plan import Plan
+from xljax.phrase.drawing import drawn
 from xljax.phrase.lexicon import Lexicon
 from xljax.phrase.links import AlignedText
 from xljax.runtime.files import read_json, write_bytes, write_json
@@ -87,7 +88,7 @@ class Trial:
         return self._embedding.embed(trainer, folder / "augmented" / f"{name}.vec", parent, self._config.pseudo.epochs)
 
     def _drawn(self, space: SharedSpace, side: str, out: Path) -> SharedSpace:
-        """With each word drawn towards those that it is aligned to in the pseudo-parallel text."""
+        """With each word drawn towards its translations. The lexicon that aligning gives is written too."""
         pseudo = self._pseudo(side)
         source, target = pseudo.source.name, pseudo.target.name
         path = self._folder / "pseudo" / f"links.{source}-{target}.safetensors"
@@ -97,7 +98,7 @@ class Trial:
             Lexicon.of(words, (AlignedText.of(*part) for part in pseudo.parts())).save(path)
         lexicon, vectors = Lexicon.load(path, words), dict(space.vectors)
         for own, other, way in ((source, target, lexicon), (target, source, lexicon.reversed())):
-            vectors[own] = way.drawn(space.vectors[own], space.vectors[other], self._config.pseudo.pull)
+            vectors[own] = drawn(space.vectors[own], space.vectors[other], way, self._config.pseudo.pull)
             lines = (f"{word}\t{translation}\t{share:.4f}\n" for word, translation, share in way.best())
             write_bytes(out / "vectors" / f"lexicon.{own}-{other}.txt", "".join(lines).encode())
         return dataclasses.replace(space, vectors=vectors)
