@@ -4,7 +4,8 @@
 
 BIN has moses, moses2, CreateProbingPT and build_binary. The peers get their fastest forms of the table and the
 language model, which are made beforehand, and words that are already cut; xljax starts and ends with raw text.
-Each peer runs with both of its searches. The beam is the stack size in one and the pop limit in the other.
+Each peer runs with both of its searches. The beam is the stack size in one and the pop limit in the other;
+`--only moses2-cube-1000` gives a peer a beam of its own.
 """
 
 import re
@@ -31,7 +32,7 @@ def main():
     for name in ("run", "direction", "source", "reference"):
         parser.add_argument(name)
     parser.add_argument("--peers", type=Path, help="a folder of the peers' programs")
-    parser.add_argument("--beams", type=int, nargs="+", default=[100])
+    parser.add_argument("--beams", type=int, nargs="+", default=[50])
     parser.add_argument("--only", nargs="+", default=["moses2-cube", "moses2-stack", "moses-cube", "moses-stack"])
     arguments = parser.parse_args()
     source, target = arguments.direction.split("-")
@@ -67,12 +68,12 @@ def main():
         )
         print(f"  its first use, which compiles unless {work} is old: {cold:.2f} s")
         for name in arguments.only if arguments.peers else ():
-            program, search = name.split("-")
-            options = f"-v 0 --output-hypo-score --threads {cpu_count()} {SEARCHES[search].format(beam)}".split()
+            program, search, own_beam, *_ = *name.split("-"), beam
+            options = f"-v 0 --output-hypo-score --threads {cpu_count()} {SEARCHES[search].format(own_beam)}".split()
             run = timed(arguments.peers / program, "-f", work / "fast.ini", *options, stdin=work / "words", quiet=True)
             scores, _, lines = zip(*(line.partition(" ") for line in run.output.splitlines()), strict=True)
             scores = np.array(scores, float)
-            show(name, beam, run.seconds, scores, lines)
+            show(f"{program} {search}", own_beam, run.seconds, scores, lines)
             better, worse = (np.sum(sign * (found.scores - scores) > 0.01) for sign in (1, -1))
             print(f"  xljax is {run.seconds / warm:.1f} times as fast, better on {better} lines and worse on {worse}")
     if not arguments.peers:

@@ -48,6 +48,12 @@ def test_the_demo_is_translated_without_parallel_text_and_its_vectors_gain(tmp_p
     assert results["comparison"].keys() == {"fr", "control", "bivec", "reuse"}
 
 
+def test_the_phrase_pages_python_runs(tmp_path):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/phrases.md").read_text(), re.DOTALL)
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert (tmp_path / "lm.arpa").read_text().endswith("\\end\\\n")
+
+
 @pytest.mark.parametrize("config", ["bert_fused", "mapping", "pbsmt", "pseudo_corpus"])
 def test_the_docs_name_every_key(config):
     documented = set(re.findall(r"`([a-z_.]+)`", (ROOT / "docs/config.md").read_text()))

@@ -26,8 +26,8 @@ def run_lines(results: dict[str, Any], workdir: str) -> Iterator[str]:
     if "alignment" in results:
         yield f"To look up words: xljax lookup {shlex.quote(workdir)} WORD"
     if "test" in results:
-        target = next(iter(results["samples"] or results["alignment"])).rpartition("-")[2]
-        yield f"To use the model: xljax translate {shlex.quote(workdir)} --to {target} < input > output"
+        source, _, target = next(iter(results["samples"] or results["alignment"])).partition("-")
+        yield f"To use the model: xljax translate {shlex.quote(workdir)} --from {source} --to {target} < input > output"
 
 
 def bli_line(scores: dict[str, Any]) -> str:

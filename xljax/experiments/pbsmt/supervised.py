@@ -46,9 +46,8 @@ class Supervised:
         phrase.tuning = _GENERATIONS if phrase.tuning is None else phrase.tuning
         if minutes is not None:
             tokens = 1 + sum(len(pairs.source.tokens) for pairs in self._data.dev.values())
-            phrase.tuning = min(
-                phrase.tuning, int(30 * minutes * cpu_count() / (_DEARER * GENERATION_SECONDS * tokens))
-            )
+            fitting = 30 * minutes * cpu_count() / (_DEARER * GENERATION_SECONDS * tokens)
+            phrase.tuning = min(phrase.tuning, int(fitting))
 
     def train(self) -> dict[str, Any]:
         """The scores, and under "baseline" those before tuning."""
@@ -95,9 +94,8 @@ class Supervised:
     def _extract(self, direction: Direction) -> None:
         """One alignment serves both directions."""
         source, target, counts = self._data.train[direction]
-        log.info(
-            "Aligning %d pairs of %s; %d are left out", len(source), direction, counts["empty"] + counts["too_long"]
-        )
+        left_out = counts["empty"] + counts["too_long"]
+        log.info("Aligning %d pairs of %s; %d are left out", len(source), direction, left_out)
         text, phrase = AlignedText.of(source, target), self._config.phrase
         spelling = Spelling(*(self._texts[name].vocabulary.words for name in direction))
         forward, backward = phrase_tables(text, spelling, phrase.longest, phrase.min_count)

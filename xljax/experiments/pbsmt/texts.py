@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Collection, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -65,9 +66,10 @@ class LanguageText:
             return Language.load(self._folder)
         log.info("Counting the n-grams of %s", self.name)
         lines = self._written[: np.searchsorted(self._written.offsets, _TOKENS_FOR_TYPOGRAPHY)]
-        main_lines = sum(block.count("\n") for block in read_blocks(self._main, _SAMPLE_BYTES))
-        raw = clean(next(read_blocks(self._main, _SAMPLE_BYTES), ""))
-        typography = Typography.learn(self.vocabulary, self._corpus.words, lines, main_lines, raw)
+        blocks = read_blocks(self._main, _SAMPLE_BYTES)
+        raw = next(blocks, "")
+        main_lines = sum(block.count("\n") for block in chain([raw], blocks))
+        typography = Typography.learn(self.vocabulary, self._corpus.words, lines, main_lines, clean(raw))
         language = Language(typography, self._given or self._estimated())
         language.save(self._folder)
         return language

@@ -23,7 +23,7 @@ from xljax.training.phrase_weights import GENERATION_SECONDS
 
 _SENTENCES, _GENERATIONS = 200_000, 4
 _LONGEST, _DISTORTION_LIMIT = 4, 6
-_TOKENS_WORTH_PRUNING = 500_000
+_TOKENS_WORTH_PRUNING = 1_000_000
 # What a core takes for each token of a round, in translating, aligning and counting; and for each of the text.
 _ROUND_SECONDS, _TEXT_SECONDS = 2e-5, 4e-6
 
@@ -62,7 +62,7 @@ class Unsupervised:
             fitting = sentences_in(config, budget - phrase.tuning * generation, length * sum(round_shares(config)))
             phrase.sentences = min(phrase.sentences, fitting)
             log.info("%g minutes allow rounds of up to %d sentences", config.train.minutes, phrase.sentences)
-        phrase.min_count = phrase.min_count or 1 + (phrase.sentences * length >= 2 * _TOKENS_WORTH_PRUNING)
+        phrase.min_count = phrase.min_count or 1 + (phrase.sentences * length >= _TOKENS_WORTH_PRUNING)
         if config.decode.distortion_limit is None:
             config.decode.distortion_limit = _DISTORTION_LIMIT
 
@@ -93,9 +93,10 @@ class Unsupervised:
 
     def _tested(self, systems: Systems, parts: list[Part], folder: Path) -> dict[str, Any]:
         parts = [part for part in parts if part.direction in systems]
-        return tested(
-            Translator(self._engine(systems)), parts, lambda p: self.texts[p.direction.source].seen(p), folder
-        )
+        return tested(Translator(self._engine(systems)), parts, self._seen, folder)
+
+    def _seen(self, part: Part) -> int:
+        return self.texts[part.direction.source].seen(part)
 
 
 def sentences_in(config: ConfigDict, core_seconds: float, length: float) -> int:
