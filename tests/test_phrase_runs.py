@@ -57,6 +57,7 @@ def test_parallel_text_gives_a_translator(supervised, texts, tmp_path):
     folder, results = supervised
     assert results["test"]["fr-en"]["bleu"] > 70 and results["test"]["ja-en"]["bleu"] > 12
     assert results["baseline"]["test"].keys() == results["test"].keys() and results["supervision"] == "supervised"
+    assert len({path.stat().st_mode for path in folder.glob("phrases/*/*")}) == 1
     shutil.copytree(folder, tmp_path / "moved", ignore=shutil.ignore_patterns("data"))
     status, out, _ = xljax("translate", tmp_path / "moved", "--from", "JA", stdin=(texts / "test.ja").read_bytes())
     assert (status, out) == (0, (folder / "hypotheses/test.ja-en").read_text())

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jaxtyping import Array
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from xljax.data import languages
 from xljax.data.ragged import padded
@@ -19,7 +19,7 @@ from xljax.embeddings.transform import Transform
 from xljax.embeddings.vector_files import read_vectors, write_vectors
 from xljax.embeddings.vectors import SEARCHED_WORDS, Vectors
 from xljax.errors import InputError
-from xljax.runtime.files import PathLike, read_json, user_path, write_bytes, write_json
+from xljax.runtime.files import PathLike, read_json, user_path, write_arrays, write_bytes, write_json
 
 FORMAT = 1
 DICTIONARY_WORDS = 50_000
@@ -106,7 +106,7 @@ class SharedSpace:
             text = "".join(line for line in lines if line.count("\t") == 2)
             write_bytes(folder / _dictionary_file(name, self.pivot), text.encode())
         arrays = {f"{name}.{part}": array for name, t in self.transforms.items() for part, array in t._asdict().items()}
-        write_bytes(folder / _TRANSFORMS, save(arrays))
+        write_arrays(folder / _TRANSFORMS, arrays)
         card = {"languages": list(self.vectors), "subwords": list(self.subwords), "alignments": self.alignments}
         write_json(folder / _CARD, {"format": FORMAT} | card)
 

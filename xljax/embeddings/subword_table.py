@@ -8,13 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import safetensors
-from safetensors.numpy import save_file
 
 from xljax.data.words import lower, normalise
 from xljax.embeddings.subwords import ngram_buckets
 from xljax.embeddings.vectors import Vectors
 from xljax.errors import InputError
-from xljax.runtime.files import atomic
+from xljax.runtime.files import write_arrays
 
 _ARRAYS = ("buckets", "bucket_rows", "rows")
 
@@ -45,8 +44,7 @@ class SubwordTable:
 
     def save(self, path: Path) -> None:
         notes = {name: value for name, value in vars(self).items() if name not in _ARRAYS}
-        with atomic(path) as scratch:
-            save_file({name: getattr(self, name) for name in _ARRAYS}, scratch, {"xljax": json.dumps(notes)})
+        write_arrays(path, {name: getattr(self, name) for name in _ARRAYS}, {"xljax": json.dumps(notes)})
 
     @classmethod
     def load(cls, path: Path) -> "SubwordTable":

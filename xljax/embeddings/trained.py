@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 from jax.typing import ArrayLike
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 from xljax.embeddings.skipgram import Tables
 from xljax.embeddings.subword_table import SubwordTable, mark, table_path
 from xljax.embeddings.subwords import SubwordLayout
 from xljax.embeddings.vector_files import read_vectors, write_vectors
 from xljax.embeddings.vectors import Vectors
-from xljax.runtime.files import atomic
+from xljax.runtime.files import write_arrays
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,8 +34,7 @@ class TrainedVectors:
         """The vector file goes last, so that where it exists the rest do."""
         self.subwords.save(table_path(path))
         if for_warm_starts:
-            with atomic(_contexts_path(path)) as scratch:
-                save_file({"contexts": self.contexts}, scratch)
+            write_arrays(_contexts_path(path), {"contexts": self.contexts})
         write_vectors(path, self.vectors)
 
     @classmethod

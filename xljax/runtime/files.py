@@ -49,13 +49,13 @@ def write_json(path: Path, value: Any) -> None:
     write_bytes(path, (json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode())
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+def write_arrays(path: Path, arrays: Mapping[str, Any], notes: dict[str, str] | None = None) -> None:
     # Not at the top, since `xljax --help` imports this module.
     import numpy as np
-    from safetensors.numpy import save_file
+    from safetensors.numpy import save
 
-    with atomic(path) as scratch:
-        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, scratch)
+    # `save_file` would make a file that only its owner can read.
+    write_bytes(path, save({name: np.ascontiguousarray(array) for name, array in arrays.items()}, notes))
 
 
 def read_json(path: Path) -> Any:
