@@ -17,11 +17,9 @@ from xljax.runtime.hardware import fastest_precision, on_cpu
 from xljax.runtime.mesh import make_mesh, replicated, shard_rows
 from xljax.serving.saved_model import SavedModel
 
-MAX_BEAM = 100
-
 
 class NeuralEngine:
-    max_beam = MAX_BEAM
+    max_beam = 100
 
     def __init__(self, saved: SavedModel, bert: FrozenBert | None = None, cache: StateCache | None = None) -> None:
         self._saved, self._bert, self._mesh = saved, bert, make_mesh()

@@ -76,7 +76,12 @@ class Trial:
         sides = self._plan.sides(name)
         trained = {side: self._augmented(self._pseudo(side), self._folder) for side in sides}
         draw = (lambda space: self._drawn(space, sides[-1], out)) if self._config.pseudo.pull else None
-        space = self._embedding.mapped(out, trained, draw)
+        return self._remapped(out, trained, draw)
+
+    def _remapped(
+        self, out: Path, trained: dict[str, TrainedVectors], finish: Callable[[SharedSpace], SharedSpace] | None = None
+    ) -> dict[str, Any]:
+        space = self._embedding.mapped(out, trained, finish)
         return self._embedding.scores(space, {side: result.vectors for side, result in trained.items()})
 
     def _augmented(self, pseudo: PseudoCorpus, folder: Path) -> TrainedVectors:
@@ -110,8 +115,7 @@ class Trial:
         systems, _ = translation.train(embedding, lambda: embedding.mapped(home), home)
         source, target = (translation.texts[name] for name in direction)
         trained = self._augmented(PseudoCorpus(self._config, out, source, target, lambda: systems[direction]), out)
-        space = self._embedding.mapped(out, {target.name: trained})
-        return self._embedding.scores(space, {target.name: trained.vectors})
+        return self._remapped(out, {target.name: trained})
 
     def _bivec(self, out: Path) -> dict[str, Any]:
         pseudo = self._pseudo(self._plan.sides(self._plan.variants[0])[-1])
