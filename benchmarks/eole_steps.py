@@ -23,7 +23,30 @@ PRECISIONS = {
 }
 
 
-def make_trainer(shape, precision):
+def transformer(shape):
+    return {
+        "architecture": "transformer",
+        "heads": shape["heads"],
+        "transformer_ff": shape["ffn"],
+        "layer_norm": "rms",
+        "rope_config": {"rotary_interleave": False},
+        "embeddings": {"word_vec_size": shape["width"], "position_encoding_type": "Rotary"},
+        "encoder": {"layers": shape["encoder_layers"]},
+        "decoder": {"layers": shape["decoder_layers"]},
+    }
+
+
+def lstm(shape):
+    return {
+        "architecture": "custom",
+        "input_feed": 1,
+        "embeddings": {"word_vec_size": shape["width"], "position_encoding_type": None},
+        "encoder": {"encoder_type": "brnn", "layers": shape["encoder_layers"]},
+        "decoder": {"decoder_type": "rnn", "layers": shape["decoder_layers"], "global_attention": "general"},
+    }
+
+
+def make_model(shape, precision, smoothing):
     for side, size in (("src", shape["vocabulary"]), ("tgt", shape["outputs"])):
         Path(side).write_text("".join(f"w{index}\t1\n" for index in range(SPECIALS, size)))
     config = TrainConfig(
@@ -32,18 +55,13 @@ def make_trainer(shape, precision):
         tgt_vocab="tgt",
         vocab_size_multiple=1,
         report_every=10**6,
+        src_vocab_size=10**6,
+        tgt_vocab_size=10**6,
         model={
-            "architecture": "transformer",
             "hidden_size": shape["width"],
-            "heads": shape["heads"],
-            "transformer_ff": shape["ffn"],
-            "layer_norm": "rms",
-            "rope_config": {"rotary_interleave": False},
             "share_decoder_embeddings": True,
             "generator_bias": False,
-            "embeddings": {"word_vec_size": shape["width"], "position_encoding_type": "Rotary"},
-            "encoder": {"layers": shape["encoder_layers"]},
-            "decoder": {"layers": shape["decoder_layers"]},
+            **(lstm if shape["style"] == "lstm" else transformer)(shape),
         },
         training={
             "optim": "adamw",
@@ -51,7 +69,7 @@ def make_trainer(shape, precision):
             "param_init_method": "xavier_uniform",
             "dropout": [shape["dropout"]],
             "attention_dropout": [0.0],
-            "label_smoothing": 0.1,
+            "label_smoothing": smoothing,
             "normalization": "tokens",
             "log_attention_entropy": False,
             "self_attn_backend": "pytorch",
@@ -64,6 +82,11 @@ def make_trainer(shape, precision):
     model = get_model_class(config.model).for_training(
         config.model, vocabs, config.training, metadata=None, device_id=-1
     )
+    return config, model, vocabs
+
+
+def make_trainer(*settings):
+    config, model, vocabs = make_model(*settings)
     return build_trainer(config, -1, model, vocabs, Optimizer.from_config(model, config)), vocabs
 
 
@@ -102,7 +125,7 @@ def main():
     speeds, trainers = {}, {}
     for name, precision in PRECISIONS.items():
         if name == "float32" or torch.cpu._is_avx512_bf16_supported():
-            trainers[name] = make_trainer(job["model"], precision)
+            trainers[name] = make_trainer(job["model"], precision, job["smoothing"])
             speed(*trainers[name], by_length(warm_up))
             speeds[name] = speed(*trainers[name], by_length(timed))
     best = max(speeds, key=speeds.get)

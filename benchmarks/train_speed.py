@@ -1,4 +1,4 @@
-"""Training speed beside Eole: the same Transformer shape on the same batches, in one run.
+"""Training speed beside Eole: the same model shape on the same batches, in one run.
 
     python benchmarks/train_speed.py CORPUS ja-vi --eole-python /path/to/venv/bin/python
 
@@ -24,6 +24,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus")
     parser.add_argument("direction")
+    parser.add_argument("--config", default="multilingual", help="context:paper for the LSTM")
     parser.add_argument("--eole-python", help="the Python of an environment that has Eole")
     parser.add_argument("--steps", type=int, default=40)
     parser.add_argument("--rounds", type=int, default=3)
@@ -59,7 +60,7 @@ def prepare(arguments, scratch):
     from xljax.training.stepper import Stepper
 
     keys = {"data.dir": arguments.corpus, "data.directions": arguments.direction, "train.minutes": 10}
-    config = checked(load_config("multilingual", keys))
+    config = checked(load_config(arguments.config, keys | {"context.sentences": 0}))
     run = Prepared(config, scratch, SavedConfig(scratch, config), gather(config))
     stepper = Stepper(build_task(run), run.sampler, make_mesh(), config.seed)
     steps = range(WARM_UP + arguments.steps)
@@ -67,6 +68,7 @@ def prepare(arguments, scratch):
         [(e.source.tolist(), e.target.tolist()) for row in run.sampler.rows(step)[1] for e in row] for step in steps
     ]
     job = {"model": run.card.architecture, "batches": batches, "warm_up": WARM_UP}
+    job["smoothing"] = config.train.label_smoothing
     (scratch / "job.json").write_text(json.dumps(job))
     print(run.card.architecture, config.train.precision)
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sacrebleu.significance import PairedTest
 
 from xljax.evaluation.bleu import bleu_from_statistics, bleu_statistics
-from xljax.evaluation.scores import bleu_tokenizer, score
+from xljax.evaluation.scores import bleu_p_values, bleu_tokenizer, score
 
 SENTENCE = st.lists(st.integers(0, 2), max_size=10)
 
@@ -40,6 +40,13 @@ def test_the_paired_bootstrap_equals_sacrebleus():
     for key, name in (("bleu", "BLEU"), ("chrf", "chrF2")):
         assert ours[key] == pytest.approx(expected[name][1].score)
         assert ours[f"{key}_p_value"] == pytest.approx(expected[name][1].p_value, abs=0.002)
+
+
+def test_repeating_a_run_is_no_new_evidence_and_seeds_are_averaged():
+    rng = np.random.default_rng(0)
+    references, a, b = ([" ".join(rng.choice(list("abcd"), 12)) for _ in range(40)] for _ in range(3))
+    repeated, mixed = bleu_p_values([[a, a, a], [b, b], [a, references]], references, "en")
+    assert repeated == pytest.approx(score([a, b], references, "en")[1]["bleu_p_value"]) and mixed < 0.002
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from xljax.runtime.matmul import matmul
 from xljax.runtime.mesh import make_mesh
 from xljax.training.checkpoints import Checkpoints
 from xljax.training.loop import Loop
-from xljax.training.optimizers import orthogonalise, rate_factor
+from xljax.training.optimizers import halvable, halved, orthogonalise, rate_factor
 from xljax.training.stepper import Stepper
 from xljax.training.translation import TranslationTask, surprisal
 
@@ -20,9 +20,10 @@ RNG = np.random.default_rng(0)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.2)])
-@pytest.mark.parametrize("transpose", [False, True])
-def test_our_product_has_the_plain_ones_gradients(dtype, tolerance, transpose):
-    left, right, weights = (RNG.normal(size=shape).astype(np.float32) for shape in ((3, 5, 8), (8, 8), (3, 5, 8)))
+@pytest.mark.parametrize(("transpose", "outputs"), [(False, 8), (True, 8), (True, 40)])
+def test_our_product_has_the_plain_ones_gradients(dtype, tolerance, transpose, outputs):
+    shapes = (3, 5, 8), (outputs, 8), (3, 5, outputs)
+    left, right, weights = (RNG.normal(size=shape).astype(np.float32) for shape in shapes)
     ours = jax.jit(jax.grad(lambda a, b: jnp.sum(matmul(a, b, dtype, transpose=transpose) * weights), (0, 1)))
     plain = jax.grad(lambda a, b: jnp.sum(a @ (b.T if transpose else b) * weights), (0, 1))
     for found, expected in zip(ours(left, right), plain(left, right), strict=True):
@@ -117,3 +118,14 @@ def test_nan_stops_and_keeps_the_last_good_checkpoint(tmp_path, breaks_at):
         count(tmp_path, float, breaks_at)
     assert Checkpoints(tmp_path / "checkpoints").step == 40
     assert count(tmp_path, float)[0].best["weight"] == 200
+
+
+def test_halving_counts_every_setback_and_scales_the_update(tmp_path):
+    merits, halvings = iter([1, 0, 2, 0, 3, 0, 4]), []
+    loop = Loop(Stepper(Counter(), Counter(), make_mesh(), 0), tmp_path)
+    options = {"eval_every": 10, "patience": 3, "on_setback": lambda state: halvings.append(loop.record.step) or state}
+    loop.run(200, lambda _: (next(merits), {}), **options)
+    assert (halvings, loop.record.step, loop.record.best_step) == ([20, 40, 60], 60, 50)
+
+    optimizer = halvable(optax.sgd(1.0))
+    assert optimizer.update(jnp.float32(8), halved(halved(optimizer.init(jnp.float32(0)))))[0] == -2

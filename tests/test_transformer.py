@@ -71,15 +71,25 @@ def test_beam_scores_equal_teacher_forced_scores(kind):
     np.testing.assert_allclose(found.scores.ravel(), forced / ((5 + lengths) / 6) ** 2, rtol=1e-4)
 
 
-def markov_search(table, limits, beam, alpha):
+def markov_search(table, limits, beam, alpha, group=0):
     """Searches a model whose logits are `table[row, two tokens back, one token back]`."""
-    rows = jnp.arange(len(table))[:, None]
 
-    def step(state, previous, _):
+    def step(rows, state, previous, _):
         return jnp.asarray(table)[rows, state.beams, previous], DecoderState(previous)
 
-    state = DecoderState(jnp.full((len(table), beam), BOS))
-    return jax.device_get(beam_search(step, state, jnp.array(limits), beam=beam, length=max(limits), alpha=alpha))
+    rows, state = jnp.arange(len(table))[:, None], DecoderState(jnp.full((len(table), beam), BOS))
+    options = {"beam": beam, "length": max(limits), "alpha": alpha, "group": group}
+    return jax.device_get(beam_search(step, rows, state, jnp.array(limits), **options))
+
+
+def test_regrouping_unfinished_rows_changes_nothing():
+    table, limits = (
+        np.random.default_rng(4).normal(size=(11, 9, 9, 9)).astype(np.float32),
+        [13, 0, 2, 7] * 2 + [1, 9, 13],
+    )
+    whole, grouped = (markov_search(table, limits, 3, 2.0, group) for group in (0, 4))
+    assert (whole.tokens != PAD).sum(axis=-1).max() > 9
+    np.testing.assert_equal(grouped, whole)
 
 
 @pytest.mark.parametrize("alpha", [0.0, 1.5])

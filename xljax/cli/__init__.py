@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from xljax import __version__
-from xljax.cli import bli, embed, export, lookup, score, train, translate
+from xljax.cli import attention, bli, embed, evaluate, export, grid, lookup, score, train, translate
 from xljax.cli import map as map_command
 from xljax.errors import DivergedError, InputError, Preempted
 
@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="xljax", description="Translation where parallel text is scarce.")
     parser.add_argument("--version", action="version", version=f"xljax {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (train, translate, score, embed, map_command, bli, lookup, export):
+    for module in (train, grid, translate, score, evaluate, attention, embed, map_command, bli, lookup, export):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     stdout.reconfigure(encoding="utf-8", newline="\n")
     try:
         arguments, unknown = parser.parse_known_args(argv)
-        if unknown and arguments.run is not train.run:
+        if unknown and arguments.run not in (train.run, grid.run):
             parser.error(f"unrecognised arguments: {' '.join(unknown)}")
         arguments.overrides = unknown
         arguments.run(arguments)

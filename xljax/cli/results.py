@@ -6,6 +6,8 @@ from typing import Any
 
 from xljax.data.text import clean
 
+_METRICS = (("bleu", "BLEU"), ("chrf", "chrF"))
+
 
 def run_lines(results: dict[str, Any], workdir: str) -> Iterator[str]:
     for direction, samples in results["samples"].items():
@@ -20,7 +22,7 @@ def run_lines(results: dict[str, Any], workdir: str) -> Iterator[str]:
     stages = {"baseline ": results.get("baseline", {}), "": results}
     stages |= {f"{name} ": stage for name, stage in results.get("variants", {}).items()}
     for label, stage in stages.items():
-        yield from (label + line for line in (*_translation_lines(stage), *_vector_lines(stage)))
+        yield from (label + line for line in (*translation_lines(stage), *_vector_lines(stage)))
     yield from _pseudo_corpus_lines(results)
     yield ""
     if "alignment" in results:
@@ -58,13 +60,21 @@ def _sentence_samples(direction: str, samples: list[dict[str, str]]) -> Iterator
         yield ""
 
 
-def _translation_lines(stage: dict[str, Any]) -> Iterator[str]:
+def translation_lines(stage: dict[str, Any]) -> Iterator[str]:
     for split in ("test", "dev"):
         for direction, scores in stage.get(split, {}).items():
-            seen = scores["lines_in_train"]
+            seen = scores.get("lines_in_train")
             note = f"  ({seen} of {scores['lines']} lines are also in train)" if seen else ""
             figures = f"BLEU {scores['bleu']:.2f}  chrF {scores['chrf']:.2f}"
             yield f"{split} {direction}  {figures}  {scores['signature']}{note}"
+            if wrong := scores.get("wrong_context"):
+                cells = (f"{label} {wrong[key]:.2f} (p = {wrong[f'{key}_p_value']:.3f})" for key, label in _METRICS)
+                yield f"{split} {direction} with a wrong context  {'  '.join(cells)}"
+    for direction, sets in stage.get("contrastive", {}).items():
+        for name, scores in sets.items():
+            kinds = "".join(f"  {kind}: {100 * part['accuracy']:.1f}" for kind, part in scores["kinds"].items())
+            figure = f"accuracy {100 * scores['accuracy']:.1f} of {scores['items']} items"
+            yield f"contrastive {direction} {name}  {figure}{kinds}"
 
 
 def _vector_lines(stage: dict[str, Any]) -> Iterator[str]:

@@ -7,13 +7,17 @@ from pathlib import Path
 from xljax.errors import InputError
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config",
         required=True,
         metavar="NAME[:paper]",
-        help="multilingual, bert_fused, mapping, pbsmt, pseudo_corpus or a file",
+        help="multilingual, bert_fused, context, mapping, pbsmt, pseudo_corpus or a file",
     )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
     parser.add_argument("--workdir", metavar="RUN", help="the run folder (default: runs/NAME)")
     parser.epilog = (
         "Set any key with --config.KEY=VALUE, such as --config.data.dir=corpus --config.data.directions=ja-vi "
@@ -27,16 +31,22 @@ def run(arguments: argparse.Namespace) -> None:
 
     tune_process()
     from xljax.cli.results import run_lines
-    from xljax.experiments.config import load_config, split_preset
+    from xljax.experiments.config import load_config
     from xljax.experiments.run import run as run_config
 
-    config = load_config(arguments.config, _overrides(arguments.overrides))
-    name, preset = split_preset(arguments.config)
-    workdir = arguments.workdir or f"runs/{Path(name).stem}" + ("" if preset == "default" else f"-{preset}")
+    config = load_config(arguments.config, parse_overrides(arguments.overrides))
+    workdir = arguments.workdir or default_workdir(arguments.config)
     print(*run_lines(run_config(config, workdir, started), workdir), sep="\n")
 
 
-def _overrides(words: list[str]) -> dict[str, str]:
+def default_workdir(spec: str) -> str:
+    from xljax.experiments.config import split_preset
+
+    name, preset = split_preset(spec)
+    return f"runs/{Path(name).stem}" + ("" if preset == "default" else f"-{preset}")
+
+
+def parse_overrides(words: list[str]) -> dict[str, str]:
     overrides, rest = {}, iter(words)
     for word in rest:
         if not word.startswith("--config."):

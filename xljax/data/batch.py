@@ -31,6 +31,7 @@ class Batch(NamedTuple):
     source: Packed
     target: Packed
     bert: BertStates | None
+    context: Packed | None = None  # for an encoder of its own; its segments are those of the source
 
 
 class BertPieces(NamedTuple):
@@ -42,14 +43,18 @@ class Example(NamedTuple):
     source: np.ndarray  # the tag, the pieces, EOS
     target: np.ndarray  # the pieces, EOS; empty when there is no reference
     bert: BertPieces | None = None
+    context: np.ndarray | None = None  # earlier sentences; empty where there are none
 
     @property
     def lengths(self) -> tuple[int, ...]:
-        return len(self.source), len(self.target), *(() if self.bert is None else (len(self.bert.ids),))
+        """Of each stream that it has."""
+        streams = (self.source, self.target, self.bert and self.bert.ids, self.context)
+        return tuple(len(stream) for stream in streams if stream is not None)
 
     def clipped(self, widths: Sequence[int]) -> "Example":
         bert = self.bert and BertPieces(self.bert.ids[: widths[2]], self.bert.sizes[: widths[2]])
-        return Example(self.source[: widths[0]], self.target[: widths[1]], bert)
+        context = None if self.context is None else self.context[: widths[-1]]
+        return Example(self.source[: widths[0]], self.target[: widths[1]], bert, context)
 
 
 def lay_out(rows: Sequence[Sequence[np.ndarray]], width: int) -> Packed:
@@ -74,11 +79,15 @@ class Collator:
     def __call__(self, rows: Sequence[Sequence[Example]], widths: Sequence[int]) -> Batch:
         source = lay_out([[example.source for example in row] for row in rows], widths[0])
         target = lay_out([[example.target for example in row] for row in rows], widths[1])
+        context = None
+        if any(example.context is not None for row in rows for example in row):
+            context = lay_out([[e.context for e in row if e.context is not None] for row in rows], widths[-1])
         if self.bert_states is None:
-            return Batch(source, target, None)
+            return Batch(source, target, None, context)
         pieces = [[example.bert for example in row if example.bert is not None] for row in rows]
         sizes = lay_out([[sentence.sizes for sentence in row] for row in pieces], widths[2])
         found = np.concatenate(self.bert_states([sentence.ids for row in pieces for sentence in row]))
         states = np.zeros((*sizes.tokens.shape, found.shape[1]), found.dtype)
         states[sizes.segments > 0] = found
-        return Batch(source, target, BertStates(states, sizes.segments, sizes.tokens, self.piece_sizes[source.tokens]))
+        bert = BertStates(states, sizes.segments, sizes.tokens, self.piece_sizes[source.tokens])
+        return Batch(source, target, bert, context)

@@ -1,10 +1,11 @@
-"""Batches for decoding: one sentence a row, sorted by length, in a few shapes."""
+"""Batches that hold every example once, in a few shapes: for decoding, and for scoring."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from xljax.data.batch import Batch, Collator, Example
+from xljax.data.packing import pack_all
 from xljax.data.text import chunked
 
 _NARROWEST = 32
@@ -12,17 +13,22 @@ _FEW_ROWS = 4
 _BERT_ALLOWANCE = 1.5  # BERT's pieces for each source token
 
 
+def _doubled_width(tokens: float) -> int:
+    return _NARROWEST * 2 ** int(np.ceil(np.log2(max(1, tokens / _NARROWEST))))
+
+
 def decoding_batches(
     examples: Sequence[Example], collate: Collator, batch_tokens: int, target_width: int = 0
 ) -> Iterator[tuple[list[int], Batch]]:
-    """Yields every example once, with its index. Rows past the indices are empty.
+    """One example a row, sorted by length, with their indices. Rows past the indices are empty.
 
     Every shape costs a compilation, so widths double, and there are two row counts for each.
     """
     needed = np.array([max(len(e.source), len(e.bert.ids) / _BERT_ALLOWANCE if e.bert else 0) for e in examples])
     order = np.argsort(-needed, kind="stable").tolist()
+    context_width = _doubled_width(max((len(e.context) for e in examples if e.context is not None), default=0))
     while order:
-        width = _NARROWEST * 2 ** max(0, int(np.ceil(np.log2(needed[order[0]] / _NARROWEST))))
+        width = _doubled_width(needed[order[0]])
         rows = (
             _FEW_ROWS if len(examples) <= 2 * _FEW_ROWS else max(_FEW_ROWS, batch_tokens // max(width, 2 * _NARROWEST))
         )
@@ -32,5 +38,18 @@ def decoding_batches(
         count += -count % rows
         for indices in chunked(order[:count], rows):
             filled = [[examples[index]] for index in indices] + [[]] * (rows - len(indices))
-            yield indices, collate(filled, (width, target_width, int(width * _BERT_ALLOWANCE)))
+            yield indices, collate(filled, (width, target_width, int(width * _BERT_ALLOWANCE), context_width))
         order = order[count:]
+
+
+def scoring_batches(
+    examples: Sequence[Example], collate: Collator, batch_tokens: int
+) -> Iterator[tuple[list[int], Batch]]:
+    """Packed rows of one shape, with the indices of their examples in reading order."""
+    lengths = np.array([example.lengths for example in examples])
+    widths = _NARROWEST * -(np.maximum(lengths.max(axis=0), 1) // -_NARROWEST)
+    packed = pack_all(lengths, widths, np.random.default_rng(0), np.arange(len(lengths)))
+    height = max(1, batch_tokens // widths[1])
+    for group in chunked(packed, height):
+        rows = [[examples[index] for index in row] for row in group] + [[]] * (height - len(group))
+        yield [index for row in group for index in row], collate(rows, widths.tolist())

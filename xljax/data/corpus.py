@@ -93,7 +93,7 @@ class Corpus:
                 missing = direction.source if source is None else direction.target
                 raise InputError(f"{lone.path} has no other side; add {split}.{missing} or remove it")
             return None
-        _require_aligned(source.path, len(source), target.path, len(target))
+        require_aligned(source.path, len(source), target.path, len(target))
         return (source, target) if len(source) or split == "train" else None
 
     def document_offsets(self, split: str, text: Text) -> np.ndarray:
@@ -101,12 +101,16 @@ class Corpus:
         path = self._files.get((split, "docids"))
         if path is None:
             return np.array([0, len(text)])
-        ids = line_hashes(map(clean, read_lines(path)))
-        _require_aligned(path, len(ids), text.path, len(text))
+        ids = read_docids(path)
+        require_aligned(path, len(ids), text.path, len(text))
         return np.r_[0, np.flatnonzero(ids[1:] != ids[:-1]) + 1, len(ids)]
 
 
-def _require_aligned(first: Path, first_count: int, second: Path, second_count: int) -> None:
+def read_docids(path: Path) -> np.ndarray:
+    return line_hashes(map(clean, read_lines(path)))
+
+
+def require_aligned(first: Path | str, first_count: int, second: Path | str, second_count: int) -> None:
     if first_count != second_count:
         raise InputError(
             f"{first} has {first_count} lines but {second} has {second_count}; "

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 from xljax.data.symbols import BOS, EOS, PAD
 
 _BLOCK = 32
+_STRIDE = 3  # positions between regroupings
 
 
 class DecoderState(NamedTuple):
@@ -19,8 +20,8 @@ class DecoderState(NamedTuple):
     shared: Any = None  # arrays that the search leaves where they are
 
 
-# (state, the previous tokens [batch, beam], position) -> (logits [batch, beam, vocabulary], state)
-Step = Callable[[DecoderState, Array, Array], tuple[Array, DecoderState]]
+# (memories, state, the previous tokens [batch, beam], position) -> (logits [batch, beam, vocabulary], state)
+Step = Callable[[Any, DecoderState, Array, Array], tuple[Array, DecoderState]]
 
 
 class Hypotheses(NamedTuple):
@@ -31,7 +32,6 @@ class Hypotheses(NamedTuple):
 
 
 class _Search(NamedTuple):
-    position: Array
     previous: Array
     live: Hypotheses  # scored by log-probability
     finished: Hypotheses  # scored by log-probability over the length penalty
@@ -46,25 +46,28 @@ def length_penalty(length: Array, alpha: float) -> Array:
 
 def beam_search(
     step: Step,
+    memories: Any,
     state: DecoderState,
     limits: Int[Array, " batch"],
     *,
     beam: int,
     length: int,
     alpha: float = 1.0,
-    allowed: Bool[Array, "batch vocabulary"] | None = None,
+    allowed: Bool[Array, " vocabulary"] | None = None,
+    group: int = 0,
 ) -> Hypotheses:
     """Decodes at most `limits` tokens a row, EOS included; `length` is the static bound on those.
 
-    A row's result depends on no other row. A row whose limit is 0 is skipped.
+    A row's result depends on no other row. A row whose limit is 0 is skipped. `memories` are arrays of
+    [batch, ...]. With `group`, unfinished rows are advanced that many at a time, and finished ones cost
+    nothing; the state must then have nothing `shared`.
     """
     batch = limits.shape[0]
     limits = jnp.minimum(limits, length)
     nothing = Hypotheses(jnp.full((batch, beam, length), PAD), jnp.full((batch, beam), -jnp.inf, jnp.float32))
 
-    def advance(search: _Search) -> _Search:
-        position = search.position
-        logits, state = step(search.state, search.previous, position)
+    def advance(search: _Search, memories: Any, limits: Array, position: Array) -> _Search:
+        logits, state = step(memories, search.state, search.previous, position)
         scores = (search.live.scores - jax.nn.logsumexp(logits, axis=-1))[..., None] + logits
         words = jnp.arange(logits.shape[-1])
         continues = (words != PAD) & (words != BOS) & (words != EOS) & (position + 1 < limits[:, None])
@@ -85,11 +88,33 @@ def beam_search(
         outranked = jnp.isfinite(finished.scores[:, -1]) & (best[:, 0] / penalty <= finished.scores[:, 0])
         live = Hypotheses(_select(search.live.tokens, parents).at[:, :, position].set(tokens), best)
         state = state._replace(beams=_select(state.beams, parents))
-        return _Search(position + 1, tokens, live, finished, search.done | hopeless | outranked, state)
+        return _Search(tokens, live, finished, search.done | hopeless | outranked, state)
+
+    def advance_until(stop: Array | int, position: Array, search: _Search, *fixed: Any) -> tuple[Array, _Search]:
+        return jax.lax.while_loop(
+            lambda at: ~at[1].done.all() & (at[0] < stop),
+            lambda at: (at[0] + 1, advance(at[1], *fixed, at[0])),
+            (position, search),
+        )
+
+    def advance_in_groups(at: tuple[Array, _Search]) -> tuple[Array, _Search]:
+        position, search = at
+        # Unfinished rows first. Those that fill up the last group are finished, or past the end.
+        groups = jnp.pad(jnp.argsort(search.done), (0, -batch % group), constant_values=batch).reshape(-1, group)
+
+        def advance_group(index: Array, search: _Search) -> _Search:
+            rows = groups[index]
+            part = jax.tree.map(lambda array: array.at[rows].get(mode="clip"), (search, memories, limits))
+            _, moved = advance_until(jnp.minimum(position + _STRIDE, length), position, *part)
+            return jax.tree.map(lambda array, new: array.at[rows].set(new, mode="drop"), search, moved)
+
+        return position + _STRIDE, jax.lax.fori_loop(0, -(jnp.sum(~search.done) // -group), advance_group, search)
 
     one_beam = nothing._replace(scores=nothing.scores.at[:, 0].set(0))
-    start = _Search(jnp.int32(0), jnp.full((batch, beam), BOS, jnp.int32), one_beam, nothing, limits == 0, state)
-    return jax.lax.while_loop(lambda search: ~search.done.all() & (search.position < length), advance, start).finished
+    start = jnp.int32(0), _Search(jnp.full((batch, beam), BOS, jnp.int32), one_beam, nothing, limits == 0, state)
+    if not 0 < group < batch:
+        return advance_until(length, *start, memories, limits)[1].finished
+    return jax.lax.while_loop(lambda at: ~at[1].done.all() & (at[0] < length), advance_in_groups, start)[1].finished
 
 
 def _select(tree: Any, beams: Int[Array, "batch beam"]) -> Any:

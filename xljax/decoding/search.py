@@ -8,19 +8,31 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
-from xljax.data.batch import Batch
+from xljax.data.batch import Batch, Packed
+from xljax.data.symbols import SEPARATOR
 from xljax.decoding.beam import Hypotheses, beam_search
 from xljax.runtime.hardware import on_cpu
 
 _SLACK = 10
+_GROUPS, _GROUP_HYPOTHESES = 8, 144
 
 
-def decoding_tokens() -> int:
+def decoding_tokens(model: nn.Module | None = None) -> int:
     """Source tokens in a batch: few enough to stay in a CPU's cache, and enough to fill an accelerator."""
-    return 2048 if on_cpu() else 16384 * jax.device_count()
+    return (2048 * (_GROUPS if _regroups(model) else 1)) if on_cpu() else 16384 * jax.device_count()
 
 
-@functools.partial(jax.jit, static_argnames=("model", "beam", "alpha", "ratio"))
+def _regroups(model: nn.Module | None) -> bool:
+    # On a CPU every row costs time, even a finished one. Over several devices, moving rows costs more.
+    return getattr(model, "light_state", False) and on_cpu() and jax.device_count() == 1
+
+
+def _in_last_sentence(row: Packed) -> Bool[Array, "batch len"]:
+    """For rows of one example each: the tokens that are neither padding nor an earlier sentence."""
+    return (row.segments > 0) & (jax.lax.cumsum((row.tokens == SEPARATOR).astype(int), axis=1, reverse=True) == 0)
+
+
+@functools.partial(jax.jit, static_argnames=("model", "beam", "alpha", "ratio", "earlier_too"))
 def search(
     model: nn.Module,
     params: Any,
@@ -30,13 +42,23 @@ def search(
     beam: int,
     alpha: float,
     ratio: float,
+    earlier_too: bool = False,
 ) -> Hypotheses:
-    """Translates one sentence a row, each into at most `ratio` times its own length, and a few tokens more."""
+    """Translates one sentence a row, each into at most `ratio` times its own length, and a few tokens more.
+
+    With `earlier_too`, the sentences of its context are translated before it.
+    """
     apply: Any = functools.partial(model.apply, {"params": params})
-    lengths = (batch.source.segments > 0).sum(axis=1)
+    wanted = _in_last_sentence(batch.source)
+    if earlier_too:
+        wanted = jnp.hstack([row.segments > 0 for row in (batch.source, batch.context) if row is not None])
+    lengths = wanted.sum(axis=1)
     limits = jnp.where(lengths > 0, (ratio * lengths).astype(jnp.int32) + _SLACK, 0)
-    length = int(ratio * batch.source.tokens.shape[1]) + _SLACK + 1
-    memories = apply(batch.source, batch.bert, method="encode")
+    length = int(ratio * wanted.shape[1]) + _SLACK + 1
+    allowed = allowed.at[SEPARATOR].set(earlier_too)
+    memories = apply(batch.source, batch.bert, batch.context, method="encode")
     state = apply(memories, beam, length, method="init_state")
-    step = functools.partial(apply, memories, method="step")
-    return beam_search(step, state, limits, beam=beam, length=length, alpha=alpha, allowed=allowed[None])
+    step, group = functools.partial(apply, method="step"), -(_GROUP_HYPOTHESES // -beam) if _regroups(model) else 0
+    return beam_search(
+        step, memories, state, limits, beam=beam, length=length, alpha=alpha, allowed=allowed, group=group
+    )

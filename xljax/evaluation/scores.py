@@ -26,26 +26,49 @@ def bleu_tokenizer(language: str, references: Sequence[str]) -> str:
 def score(systems: Sequence[Sequence[str]], references: Sequence[str], language: str) -> list[dict[str, Any]]:
     """Scores each system's hypotheses. Those after the first also get p-values against the first."""
     metrics: dict[str, Metric] = {
-        "bleu": BLEU(tokenize=bleu_tokenizer(language, references), force=True, references=[references]),
+        "bleu": _bleu(references, language),
         "chrf": CHRF(references=[references]),
     }
     results: list[dict[str, Any]] = [{} for _ in systems]
     for name, metric in metrics.items():
-        # sacreBLEU has no public way to each sentence's statistics, and its own bootstrap is slow.
-        statistics = [np.array(metric._extract_corpus_statistics(system, None)) for system in systems]
+        statistics = [_statistics(metric, system) for system in systems]
         for result, rows in zip(results, statistics, strict=True):
             result[name] = _corpus_score(metric, rows.sum(axis=0))
-        if len(systems) > 1:
-            baseline, *others = _resampled_scores(metric, statistics)
-            for result, resampled in zip(results[1:], others, strict=True):
-                gaps = np.abs(resampled - baseline)
-                as_extreme = np.sum(gaps - gaps.mean() >= abs(result[name] - results[0][name]))
-                result[f"{name}_p_value"] = float(as_extreme + 1) / (RESAMPLES + 1)
+        for result, p_value in zip(results[1:], _p_values(metric, [[rows] for rows in statistics]), strict=True):
+            result[f"{name}_p_value"] = p_value
     signatures = {
         "signature": str(metrics["bleu"].get_signature()),
         "chrf_signature": str(metrics["chrf"].get_signature()),
     }
     return [result | signatures for result in results]
+
+
+def bleu_p_values(systems: Sequence[Sequence[Sequence[str]]], references: Sequence[str], language: str) -> list[float]:
+    """For systems of several runs each: whether the mean BLEU of each after the first differs from the first's."""
+    metric = _bleu(references, language)
+    return _p_values(metric, [[_statistics(metric, run) for run in runs] for runs in systems])
+
+
+def _bleu(references: Sequence[str], language: str) -> BLEU:
+    return BLEU(tokenize=bleu_tokenizer(language, references), force=True, references=[references])
+
+
+def _statistics(metric: Metric, hypotheses: Sequence[str]) -> np.ndarray:
+    # sacreBLEU has no public way to each sentence's statistics, and its own bootstrap is slow.
+    return np.array(metric._extract_corpus_statistics(hypotheses, None))
+
+
+def _p_values(metric: Metric, systems: Sequence[Sequence[np.ndarray]]) -> list[float]:
+    if len(systems) < 2:
+        return []
+    observed = [np.mean([_corpus_score(metric, rows.sum(axis=0)) for rows in runs]) for runs in systems]
+    resampled = _resampled_scores(metric, [rows for runs in systems for rows in runs])
+    baseline, *others = (runs.mean(axis=0) for runs in np.split(resampled, np.cumsum([*map(len, systems)])[:-1]))
+    p_values = []
+    for other, figure in zip(others, observed[1:], strict=True):
+        gaps = np.abs(other - baseline)
+        p_values.append(float(np.sum(gaps - gaps.mean() >= abs(figure - observed[0])) + 1) / (RESAMPLES + 1))
+    return p_values
 
 
 def _corpus_score(metric: Metric, totals: np.ndarray) -> float:

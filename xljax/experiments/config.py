@@ -18,6 +18,8 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the configs inside the package, and a checkout has them beside it.
 _SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 _FILE = "config.json"
+# What runs that were saved without these keys were trained with.
+_IMPLIED = {"context.sentences": 0}
 
 
 def split_preset(spec: str) -> tuple[str, str]:
@@ -84,7 +86,7 @@ class SavedConfig:
         if self.is_new:
             return
         saved = read_json(self._path)
-        requested, resolved = dict(flatten(saved["requested"])), dict(flatten(saved["resolved"]))
+        requested, resolved = (_IMPLIED | dict(flatten(saved[name])) for name in ("requested", "resolved"))
         conflicts = [
             f"{key} (was {resolved[key]!r}, now {value!r})"
             for key, value in flatten(config)
@@ -92,7 +94,9 @@ class SavedConfig:
         ]
         if conflicts:
             raise InputError(f"{folder} was started with another config: {', '.join(conflicts)}; give a new --workdir")
-        config.update_from_flattened_dict({key: value for key, value in resolved.items() if value is not None})
+        config.update_from_flattened_dict(
+            {key: value for key, value in flatten(saved["resolved"]) if value is not None}
+        )
         self._requested, self._inputs = saved["requested"], saved["inputs"]
         self.is_settled = saved["settled"]
 

@@ -15,22 +15,28 @@ from xljax.runtime.run_folder import claim
 _EXPERIMENTS = ("nmt", "mapping", "pbsmt", "pseudo_corpus")
 
 
+def checked(config: ConfigDict) -> ConfigDict:
+    """A copy whose values are valid and whose paths are absolute."""
+    if config.experiment not in _EXPERIMENTS:
+        raise InputError(f"experiment must be one of {', '.join(_EXPERIMENTS)}, not {config.experiment!r}")
+    return importlib.import_module(f"xljax.experiments.{config.experiment}.settings").checked(config)
+
+
 def run(config: ConfigDict, workdir: PathLike, started: float | None = None) -> dict[str, Any]:
     """Trains and evaluates, resuming what the folder holds, and returns the results.
 
     `train.minutes` counts from `started`, a reading of `time.monotonic()`, or else from now.
     """
     started = time.monotonic() if started is None else started
-    if config.experiment not in _EXPERIMENTS:
-        raise InputError(f"experiment must be one of {', '.join(_EXPERIMENTS)}, not {config.experiment!r}")
-    package = f"xljax.experiments.{config.experiment}"
-    config = importlib.import_module(f"{package}.settings").checked(config)
+    config = checked(config)
     folder = user_path(workdir)
     with claim(folder):
         saved = SavedConfig(folder, config)
         if (folder / "results.json").exists():
             log.info("The run in %s is already finished", folder)
         else:
-            results = importlib.import_module(f"{package}.stages").run(config, folder, saved, started)
+            results = importlib.import_module(f"xljax.experiments.{config.experiment}.stages").run(
+                config, folder, saved, started
+            )
             write_json(folder / "results.json", results)
         return read_json(folder / "results.json")

@@ -6,12 +6,14 @@ import hashlib
 from collections.abc import Iterator
 from itertools import compress
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from ml_collections import ConfigDict
 
 from xljax.data.corpus import Corpus, Text
 from xljax.data.demo import demo_corpus
+from xljax.data.documents import Context, History
 from xljax.data.languages import Direction
 from xljax.data.spacing import Respacer
 from xljax.errors import InputError
@@ -19,7 +21,9 @@ from xljax.experiments.values import extra_corpora
 from xljax.runtime.files import user_path
 from xljax.runtime.progress import log
 
-_DEMO_DIRECTIONS = "ja-vi,vi-ja"
+T = TypeVar("T")
+
+_DEMO_DIRECTIONS = {"plain": "ja-vi,vi-ja", "pronouns": "ja-en"}
 _MOST_HELD_OUT = 1000
 
 
@@ -33,6 +37,7 @@ class Part:
     source: Text
     target: Text
     chosen: np.ndarray  # a flag for each line
+    documents: np.ndarray  # the line at which each starts, then the line count
 
     @property
     def lines(self) -> np.ndarray:
@@ -42,8 +47,13 @@ class Part:
     def filled(self) -> np.ndarray:
         return self.source.filled & self.target.filled
 
-    def read(self, lines: Iterator[str]) -> list[str]:
+    def read(self, lines: Iterator[T]) -> list[T]:
         return list(compress(lines, self.chosen))
+
+    def contexts(self, sentences: int) -> list[Context]:
+        """The source lines before each chosen one, whether or not those are chosen."""
+        numbers = np.arange(len(self.documents) - 1).repeat(np.diff(self.documents))
+        return self.read(map(History(sentences).before, self.source, numbers.tolist()))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +69,15 @@ class Sources:
         """Each direction's test set or, where it has none, its dev set."""
         tested = {part.direction for part in self.test}
         return self.test + [part for part in self.dev if part.direction not in tested]
+
+    @property
+    def folder(self) -> Path:
+        return self.train[0].source.path.parent
+
+    @property
+    def boundaries(self) -> str:
+        """A fingerprint of the documents."""
+        return hashlib.sha256(b"".join(part.documents.tobytes() for part in (*self.train, *self.dev))).hexdigest()[:16]
 
     @property
     def fingerprint(self) -> str:
@@ -80,8 +99,9 @@ def gather(config: ConfigDict) -> Sources:
     """Reads and checks every file, so that a mistake shows before any long work."""
     if not config.data.dir:
         log.info("No data.dir is set, so this run uses the synthetic demo corpus, whose words are invented")
-    main = Corpus(user_path(config.data.dir) if config.data.dir else demo_corpus())
-    directions = main.directions(config.data.directions or ("" if config.data.dir else _DEMO_DIRECTIONS))
+    demo = config.data.get("demo", "plain")
+    main = Corpus(user_path(config.data.dir) if config.data.dir else demo_corpus(demo))
+    directions = main.directions(config.data.directions or ("" if config.data.dir else _DEMO_DIRECTIONS[demo]))
     train, dev, test = (
         [part for d in directions if (part := _part(main, split, d))] for split in ("train", "dev", "test")
     )
@@ -119,11 +139,22 @@ def gather_tests(folder: Path | None, directions: list[Direction]) -> Sources:
     return Sources([], dev, test, directions, 0)
 
 
+def say_if_one_document(part: Part, context_sentences: int) -> None:
+    if context_sentences and len(part.documents) == 2 and part.source.filled.all():
+        log.warning(
+            "%s is read as one document, so each line has the lines above it as context; "
+            "to mark documents, give their ids in %s.docids",
+            part.source.path,
+            part.source.path.name.partition(".")[0],
+        )
+
+
 def _part(corpus: Corpus, split: str, direction: Direction) -> Part | None:
     if (sides := corpus.sides(split, direction)) is None:
         return None
-    corpus.document_offsets(split, sides[0])
-    part = Part(split, str(direction), direction, *sides, np.ones(len(sides[0]), bool))
+    part = Part(
+        split, str(direction), direction, *sides, np.ones(len(sides[0]), bool), corpus.document_offsets(split, sides[0])
+    )
     if split == "train" and part.filled.sum() < 2:
         raise InputError(f"{sides[0].path} and {sides[1].path} have under 2 lines with text on both sides; add some")
     return part

@@ -2,7 +2,8 @@
 
 from xljax.data.batch import BertStates, Packed
 from xljax.models.bert import Bert
+from xljax.models.recurrent import Recurrent
 from xljax.models.text_cnn import TextCnn
 from xljax.models.transformer import Transformer
 
-__all__ = ["Bert", "BertStates", "Packed", "TextCnn", "Transformer"]
+__all__ = ["Bert", "BertStates", "Packed", "Recurrent", "TextCnn", "Transformer"]

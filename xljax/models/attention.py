@@ -38,8 +38,17 @@ def _scores(query: Heads, key: Heads, mask: Bool[Array, "batch q k"]) -> Array:
     return jnp.where(mask[:, None], matmul(query * query.shape[-1] ** -0.5, key, transpose=True), _MASKED)
 
 
+def masked_softmax(scores: Array, mask: Bool[Array, "..."]) -> Array:
+    """All zeros where there is nothing to see."""
+    return jax.nn.softmax(jnp.where(mask, scores, _MASKED)) * mask.any(axis=-1, keepdims=True)
+
+
+def attention_weights(query: Heads, key: Heads, mask: Bool[Array, "batch q k"]) -> Float[Array, "batch heads q k"]:
+    return jax.nn.softmax(_scores(query, key, mask))
+
+
 def attend(query: Heads, key: Heads, value: Heads, mask: Bool[Array, "batch q k"]) -> Float[Array, "batch q width"]:
-    return _merge_heads(matmul(jax.nn.softmax(_scores(query, key, mask)), value))
+    return _merge_heads(matmul(attention_weights(query, key, mask), value))
 
 
 class Cache(NamedTuple):

@@ -9,18 +9,25 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
 from xljax.data.batch import Packed
-from xljax.data.symbols import PAD
+from xljax.data.symbols import BOS, PAD
 from xljax.runtime.matmul import matmul
 from xljax.runtime.noise import hashed
 
+Tokens = Packed | Int[Array, "batch len"]
 
-def as_packed(tokens: Packed | Int[Array, "batch len"]) -> Packed:
+
+def as_packed(tokens: Tokens) -> Packed:
     """Plain token ids mean one sentence a row, with PAD after it."""
     if isinstance(tokens, Packed):
         return tokens
     return Packed(
         tokens, (tokens != PAD).astype(jnp.int32), jnp.broadcast_to(jnp.arange(tokens.shape[1]), tokens.shape)
     )
+
+
+def previous_tokens(target: Packed) -> Int[Array, "batch len"]:
+    """What a decoder is fed at each position."""
+    return jnp.where(target.positions == 0, BOS, jnp.roll(target.tokens, 1, axis=1))
 
 
 def uniform(std: float) -> nn.initializers.Initializer:
@@ -50,6 +57,18 @@ class Linear(nn.Module):
         kernel = self.param("kernel", uniform(self.gain / math.sqrt(x.shape[-1])), (x.shape[-1], self.features))
         y = matmul(x, kernel, self.dtype)
         return y + self.param("bias", nn.initializers.zeros, (self.features,)) if self.use_bias else y
+
+
+class Kernel(nn.Module):
+    """A bare matrix, for products that are made inside a loop."""
+
+    inputs: int
+    outputs: int
+    start: nn.initializers.Initializer
+
+    @nn.compact
+    def __call__(self) -> Float[Array, "inputs outputs"]:
+        return self.param("kernel", self.start, (self.inputs, self.outputs))
 
 
 class Noise:

@@ -1,25 +1,27 @@
-"""The Transformer encoder-decoder, with or without BERT."""
+"""The Transformer encoder-decoder, with or without BERT and earlier sentences."""
 
 import functools
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
 from xljax.data.batch import BertStates, Packed
-from xljax.data.symbols import BOS
+from xljax.data.symbols import SEPARATOR
 from xljax.decoding.beam import DecoderState
 from xljax.models.attention import Cache, Heads, attend, same_sentence
+from xljax.models.combiners import COMBINERS, ContextKind, require_context
 from xljax.models.fusion import BertEmbedding
-from xljax.models.layers import Noise, as_packed, position_waves, rms_norm, uniform
+from xljax.models.layers import Noise, Tokens, as_packed, position_waves, previous_tokens, rms_norm, uniform
 from xljax.models.transformer_layer import Layer, LayerShape, Memory, View
 from xljax.runtime.matmul import matmul
 
-Tokens = Packed | Int[Array, "batch len"]
-
 _LEXICAL_SHORTCUT = 0.7
+_DISTANCES = 8  # sentences further back than this share an embedding
 
 
 class Memories(NamedTuple):
@@ -27,6 +29,7 @@ class Memories(NamedTuple):
 
     encoder: Memory
     bert: Memory | None
+    context: Memory | None
 
 
 class Transformer(nn.Module):
@@ -39,6 +42,9 @@ class Transformer(nn.Module):
             each layer, and a shortcut from the source embeddings to the encoder's output.
         fusion: "attention" is Zhu et al. 2020, where every layer also attends to BERT, with `drop_net`.
             "embedding" adds BERT's states to the source embeddings.
+        context: With "single", earlier sentences are part of the source. With "concat", "gate" or "hierarchical",
+            an encoder of `context_layers` reads the `context` argument, and every decoder layer attends to it.
+            Either way, each earlier token is told how many sentences back it is.
         dtype: The type of the operands in matrix products. Weights and activations stay float32.
     """
 
@@ -56,48 +62,65 @@ class Transformer(nn.Module):
     word_dropout: float = 0.0
     drop_net: float = 0.5
     dtype: DTypeLike = jnp.float32
+    context: ContextKind = "none"
+    context_layers: int = 1
 
     def setup(self) -> None:
         self.classic = self.style == "classic"
-        shape = LayerShape(self.width, self.ffn, self.heads, self.classic, self.dropout, self.drop_net, self.dtype)
+        shape = LayerShape(
+            self.width, self.ffn, self.heads, self.classic, self.dropout, self.drop_net, self.dtype, self.context
+        )
         self.embedding = self.param("embedding", uniform(self.width**-0.5), (self.vocabulary, self.width))
         self.bert_embedding = BertEmbedding(self.width, self.embedding_dropout, self.dtype)
         self.encoder = [Layer(shape, decoder=False) for _ in range(self.encoder_layers)]
         self.decoder = [Layer(shape, decoder=True) for _ in range(self.decoder_layers)]
+        if self.context in COMBINERS:
+            self.context_encoder = [Layer(shape, decoder=False) for _ in range(self.context_layers)]
+        if self.context != "none":
+            self.distance_embedding = self.param(
+                "distance_embedding", uniform(self.width**-0.5), (_DISTANCES, self.width)
+            )
         if not self.classic:
             self.output_gain = self.param("output_gain", nn.initializers.ones, (self.width,))
 
     def __call__(
-        self, source: Tokens, target: Tokens, bert: BertStates | None = None, *, train: bool = False
+        self,
+        source: Tokens,
+        target: Tokens,
+        bert: BertStates | None = None,
+        context: Tokens | None = None,
+        *,
+        train: bool = False,
     ) -> Float[Array, "batch target outputs"]:
         """The logits for each target token, given those before it. `train` needs a "dropout" key."""
         target = as_packed(target)
-        memories, noise = self.encode(source, bert, train=train), self._noise(train)
-        previous = jnp.where(target.positions == 0, BOS, jnp.roll(target.tokens, 1, axis=1))
-        x = noise.dropout(self._embed(previous, target.positions, noise), self.embedding_dropout)
+        memories, noise = self.encode(source, bert, context, train=train), self._noise(train)
+        x = noise.dropout(self._embed(previous_tokens(target), target.positions, noise), self.embedding_dropout)
         view = self._whole_view(target, causal=True)
         for layer, memory in zip(self.decoder, memories, strict=True):
             x = layer(x, view, noise, *memory)
         return self._logits(x)
 
-    def encode(self, source: Tokens, bert: BertStates | None = None, *, train: bool = False) -> list[Memories]:
+    def encode(
+        self, source: Tokens, bert: BertStates | None = None, context: Tokens | None = None, *, train: bool = False
+    ) -> list[Memories]:
         if (bert is None) != (self.fusion == "none"):
             raise ValueError(f"fusion={self.fusion!r} {'needs' if bert is None else 'takes no'} BERT states")
+        require_context(self.context, context)
         source, noise = as_packed(source), self._noise(train)
-
-        def bert_memory(layer: Layer) -> Memory | None:
-            return layer.to_bert.remember(bert.states, bert.segments) if bert and self.fusion == "attention" else None
-
-        x = self._embed(source.tokens, source.positions, noise)
-        if bert is not None and self.fusion == "embedding":
-            x += self.bert_embedding(bert, noise)
-        x = embedded = noise.dropout(x, self.embedding_dropout)
-        view = self._whole_view(source, causal=False)
-        for layer in self.encoder:
-            x = layer(x, view, noise, bert=bert_memory(layer))
-        if not self.classic:
-            x = rms_norm(x) + _LEXICAL_SHORTCUT * rms_norm(embedded)
-        return [Memories(layer.to_encoder.remember(x, source.segments), bert_memory(layer)) for layer in self.decoder]
+        x = self._read(self.encoder, source, bert, noise)
+        memories = [
+            Memories(layer.to_encoder.remember(x, source.segments), self._bert_memory(layer, bert), None)
+            for layer in self.decoder
+        ]
+        if context is None:
+            return memories
+        context = as_packed(context)
+        x = self._read(self.context_encoder, context, None, noise)
+        return [
+            memory._replace(context=layer.to_context.remember(x, context.segments))
+            for layer, memory in zip(self.decoder, memories, strict=True)
+        ]
 
     def init_state(self, memories: list[Memories], beam: int, length: int) -> DecoderState:
         batch = memories[0].encoder.key.shape[0]
@@ -127,6 +150,30 @@ class Transformer(nn.Module):
             view = View(jnp.ones_like(previous), self._rotary_waves(positions), neighbours, attend_to_cache)
             x = layer(x, view, noise, *memories[index])
         return self._logits(x), DecoderState((ancestry, inputs), caches)
+
+    @nn.nowrap
+    def _read(self, layers: Sequence[Layer], tokens: Packed, bert: BertStates | None, noise: Noise) -> Array:
+        x = self._embed(tokens.tokens, tokens.positions, noise)
+        if bert is not None and self.fusion == "embedding":
+            x += self.bert_embedding(bert, noise)
+        if self.context == "single" or layers is not self.encoder:
+            x += self._distances(tokens)
+        x = embedded = noise.dropout(x, self.embedding_dropout)
+        view = self._whole_view(tokens, causal=False)
+        for layer in layers:
+            x = layer(x, view, noise, bert=self._bert_memory(layer, bert))
+        return x if self.classic else rms_norm(x) + _LEXICAL_SHORTCUT * rms_norm(embedded)
+
+    @nn.nowrap
+    def _bert_memory(self, layer: Layer, bert: BertStates | None) -> Memory | None:
+        return layer.to_bert.remember(bert.states, bert.segments) if bert and self.fusion == "attention" else None
+
+    @nn.nowrap
+    def _distances(self, tokens: Packed) -> Array:
+        """Zero in the sentence that is to be translated."""
+        ahead = jnp.triu(same_sentence(tokens.segments, tokens.segments)) & (tokens.tokens == SEPARATOR)[:, None]
+        back = jax.nn.one_hot(jnp.minimum(ahead.sum(axis=-1), _DISTANCES) - 1, _DISTANCES)
+        return matmul(back, self.distance_embedding * self.width**0.5)
 
     @nn.nowrap
     def _whole_view(self, tokens: Packed, *, causal: bool) -> View:

@@ -10,9 +10,11 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array
 
-from xljax.models.attention import Heads, attend, rotate, same_sentence, split_heads
+from xljax.models.attention import Heads, attend, attention_weights, rotate, same_sentence, split_heads
+from xljax.models.combiners import CombinerWeights, combine
 from xljax.models.fusion import drop_net
 from xljax.models.layers import Linear, Noise, rms_norm
+from xljax.models.recurrence import plain_dot
 
 _QUERY_GAIN = 1.5
 
@@ -26,6 +28,7 @@ class LayerShape:
     dropout: float
     drop_net: float
     dtype: DTypeLike
+    context: str
 
     def linear(self, features: int, *, residual: bool = False) -> Linear:
         # Modern branches start at zero, so that every layer starts as the identity.
@@ -58,6 +61,7 @@ class View(NamedTuple):
 
 class CrossAttention(nn.Module):
     shape: LayerShape
+    reads: str  # names its weights among the intermediates
 
     def setup(self) -> None:
         self.query = self.shape.linear(self.shape.width)
@@ -69,8 +73,14 @@ class CrossAttention(nn.Module):
         return Memory(self.shape.keys(key), value, segments)
 
     def __call__(self, x: Array, segments: Array, memory: Memory) -> Array:
+        return self.out(self.read(x, segments, memory))
+
+    def read(self, x: Array, segments: Array, memory: Memory) -> Array:
         query = self.shape.queries(split_heads(self.query(x), self.shape.heads)[0])
-        return self.out(attend(query, memory.key, memory.value, same_sentence(segments, memory.segments)))
+        mask = same_sentence(segments, memory.segments)
+        if self.is_mutable_collection("intermediates"):
+            self.sow("intermediates", self.reads, attention_weights(query, memory.key, mask).mean(axis=1))
+        return attend(query, memory.key, memory.value, mask)
 
 
 class Layer(nn.Module):
@@ -81,7 +91,9 @@ class Layer(nn.Module):
         shape = self.shape
         self.qkv, self.out = shape.linear(3 * shape.width), shape.linear(shape.width, residual=True)
         self.ffn_in, self.ffn_out = shape.linear(shape.ffn), shape.linear(shape.width, residual=True)
-        self.to_encoder, self.to_bert = CrossAttention(shape), CrossAttention(shape)
+        self.to_encoder, self.to_bert = CrossAttention(shape, "source"), CrossAttention(shape, "bert")
+        self.to_context = CrossAttention(shape, "context")
+        self.combiner_weights = CombinerWeights(shape.context, shape.width)
         if shape.classic:
             self.norms = [nn.LayerNorm(epsilon=1e-5) for _ in range(3)]
         else:
@@ -89,7 +101,13 @@ class Layer(nn.Module):
             self.neighbour_gains = [self.param(side, nn.initializers.zeros, (shape.width,)) for side in sides]
 
     def __call__(
-        self, x: Array, view: View, noise: Noise, encoder: Memory | None = None, bert: Memory | None = None
+        self,
+        x: Array,
+        view: View,
+        noise: Noise,
+        encoder: Memory | None = None,
+        bert: Memory | None = None,
+        context: Memory | None = None,
     ) -> Array:
         shape = self.shape
 
@@ -102,6 +120,8 @@ class Layer(nn.Module):
 
         def fused(h: Array) -> Array:
             own = self_attention(h) if encoder is None else self.to_encoder(h, view.segments, encoder)
+            if context is not None:
+                own = self._with_context(h, own, view.segments, context)
             return own if bert is None else drop_net(own, self.to_bert(h, view.segments, bert), shape.drop_net, noise)
 
         def feed_forward(h: Array) -> Array:
@@ -118,3 +138,10 @@ class Layer(nn.Module):
             else:
                 x += noise.dropout(branch(rms_norm(x)), shape.dropout)
         return x
+
+    def _with_context(self, h: Array, own: Array, segments: Array, context: Memory) -> Array:
+        # The combiner's matrices stand in for the attention's own output projection.
+        found = self.to_context.read(h, segments, context)
+        found *= same_sentence(segments, context.segments).any(axis=-1, keepdims=True)
+        matrices, vectors = self.combiner_weights()
+        return combine(self.shape.context, plain_dot(matrices, self.shape.dtype), vectors, found, own, h)

@@ -28,11 +28,14 @@ def _dot(left: Array, right: Array, transpose: bool) -> Array:
     return jnp.einsum(spec, left, right, preferred_element_type=jnp.float32)
 
 
-def _transposed(x: Array) -> Array:
+def transposed(x: Array) -> Array:
+    """`x.mT`, as a copy on a CPU."""
     # XLA folds a transposed left operand into the product, and on a CPU that product then leaves
     # the fast library and runs in float32. A real copy is several times cheaper.
     row_major = Layout(major_to_minor=tuple(range(x.ndim)))
-    return jax.lax.platform_dependent(x.mT, cpu=lambda y: with_layout_constraint(y, row_major), default=lambda y: y)
+    return jax.lax.platform_dependent(
+        jnp.asarray(x).mT, cpu=lambda y: with_layout_constraint(y, row_major), default=lambda y: y
+    )
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
@@ -50,7 +53,12 @@ def _backward(dtype: jnp.dtype, transpose: bool, saved: tuple[Array, ...], grad:
     left, right, like_left, like_right = saved
     grad = grad.astype(dtype)
     left_grad = _dot(grad, right, not transpose)
-    right_grad = _dot(_transposed(grad), left, False) if transpose else _dot(_transposed(left), grad, False)
+    if transpose and grad.size <= left.size + right.size:
+        right_grad = _dot(transposed(grad), left, False)
+    else:
+        # Logits dwarf the other two, so those are the ones to copy.
+        right_grad = _dot(transposed(left), grad, False)
+        right_grad = transposed(right_grad) if transpose else right_grad
     return left_grad.astype(like_left.dtype), right_grad.astype(like_right.dtype)
 
 

@@ -14,8 +14,12 @@ PHRASES = "phrases"  # holds a phrase-based run's translator
 _MARKER = "run.json"
 
 
+def is_run(folder: Path) -> bool:
+    return (folder / _MARKER).is_file()
+
+
 def check_format(folder: Path) -> None:
-    if not (folder / _MARKER).is_file():
+    if not is_run(folder):
         raise InputError(f"{folder} is not a run folder; give the --workdir of an `xljax train`")
     if (found := read_json(folder / _MARKER)["format"]) > FORMAT:
         raise InputError(f"{folder} has format {found}, and this xljax reads up to {FORMAT}; upgrade xljax")
@@ -24,9 +28,9 @@ def check_format(folder: Path) -> None:
 @contextlib.contextmanager
 def claim(folder: Path) -> Iterator[None]:
     """Makes `folder` this process's run folder. The lock goes with the process, however that ends."""
-    is_run = (folder / _MARKER).exists()
+    existed = is_run(folder)
     if (
-        not is_run
+        not existed
         and folder.exists()
         and (folder.is_file() or any(p.name[0] != "." and p.suffix != ".log" for p in folder.iterdir()))
     ):
@@ -38,7 +42,7 @@ def claim(folder: Path) -> Iterator[None]:
     except filelock.Timeout:
         raise InputError(f"another process is training in {folder}; wait for it, or write elsewhere") from None
     try:
-        if is_run:
+        if existed:
             check_format(folder)
         else:
             write_json(folder / _MARKER, {"format": FORMAT})

@@ -1,4 +1,4 @@
-"""Translating with a neural model."""
+"""Translating and scoring with a neural model."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -8,14 +8,22 @@ import jax
 import numpy as np
 
 from xljax.data.batch import Collator, Example
-from xljax.data.buckets import decoding_batches
+from xljax.data.buckets import decoding_batches, scoring_batches
+from xljax.data.context import last_sentence
+from xljax.data.documents import Window
+from xljax.data.symbols import EOS, PAD, SEPARATOR
+from xljax.decoding import forced
 from xljax.decoding.search import decoding_tokens, search
+from xljax.errors import InputError
 from xljax.pretrained.frozen_bert import FrozenBert
 from xljax.pretrained.state_cache import StateCache
+from xljax.report.attention import Attention, Panel
 from xljax.runtime.files import PathLike
 from xljax.runtime.hardware import fastest_precision, on_cpu
 from xljax.runtime.mesh import make_mesh, replicated, shard_rows
 from xljax.serving.saved_model import SavedModel
+
+_LONGEST_SCORED = 1024
 
 
 class NeuralEngine:
@@ -29,9 +37,10 @@ class NeuralEngine:
         reader = cache or bert
         self._collate = Collator(saved.tokenizer.sizes, reader.states if reader else None)
         self.directions, self.extra_directions = saved.card.directions, saved.card.extra_directions
+        self.context_sentences = saved.card.context.sentences
 
     @classmethod
-    def load(cls, folder: Path, bert: PathLike | None) -> "NeuralEngine":
+    def load(cls, folder: Path, bert: PathLike | None = None) -> "NeuralEngine":
         saved = SavedModel.load(folder)
         reference = saved.card.bert
         if reference is None:
@@ -44,19 +53,63 @@ class NeuralEngine:
     def fits(self, text: str) -> bool:
         return len(self._saved.tokenizer.encode([text])[0]) < self._saved.card.longest_source
 
-    def towards(self, target: str, source: str | None, beam: int | None) -> Callable[[Sequence[str]], list[str]]:
+    def towards(self, target: str, source: str | None, beam: int | None) -> Callable[[Sequence[Window]], list[str]]:
         return functools.partial(self._translate, target, beam or self._saved.card.beam)
 
-    def _translate(self, target: str, beam: int, parts: Sequence[str]) -> list[str]:
-        card, tokenizer = self._saved.card, self._saved.tokenizer
-        pieces = self._bert.pieces(parts) if self._bert else [None] * len(parts)
-        tag, no_reference = [tokenizer.tag(target)], np.zeros(0, np.int32)
-        examples = [
-            Example(np.concatenate([tag, ids]), no_reference, bert)
-            for ids, bert in zip(tokenizer.encode(parts), pieces, strict=True)
-        ]
-        outputs = [""] * len(parts)
-        for indices, batch in decoding_batches(examples, self._collate, decoding_tokens() * 5 // max(beam, 5)):
+    def score(self, target: str, pairs: Sequence[tuple[Window, Window]]) -> list[float]:
+        """The log-probability of each translation's last sentence. A 2-to-2 model is given the earlier ones."""
+        examples = self._examples(target, *zip(*pairs, strict=True))
+        if any(len(last_sentence(side)) > _LONGEST_SCORED for e in examples for side in (e.source, e.target)):
+            raise InputError(f"a sentence to be scored has over {_LONGEST_SCORED:,} pieces; split it")
+        scores = [0.0] * len(examples)
+        for indices, batch in scoring_batches(examples, self._collate, decoding_tokens()):
+            found = np.asarray(forced.log_probabilities(self._module, self._params, shard_rows(self._mesh, batch)))
+            tokens, end = found[: len(batch.target.tokens)][batch.target.segments > 0], 0
+            for index in indices:
+                end += len(examples[index].target)
+                scores[index] = float(tokens[end - len(last_sentence(examples[index].target)) : end].sum())
+        return scores
+
+    def attention(self, target: str, window: Window) -> Attention:
+        """Where the model looks as it translates the window's last sentence."""
+        ((example, output),) = self._decoded(target, self._saved.card.beam, [window])
+        example = example._replace(target=output)
+        batch = self._collate([[example]], [max(1, length) for length in example.lengths])
+        found = jax.device_get(forced.attention(self._module, self._params, shard_rows(self._mesh, batch)))
+        read, weights = example.source, found["source"][0]
+        if example.context is not None:
+            read, weights = (
+                np.r_[example.context, read],
+                np.hstack([found["context"][0, :, : len(example.context)], weights]),
+            )
+        output, cut = last_sentence(output), len(read) - len(last_sentence(read))
+        weights = weights[-len(output) :]
+
+        def labels(ids: np.ndarray) -> list[str]:
+            return ["@concat@" if piece == SEPARATOR else self._saved.tokenizer.pieces[piece] for piece in ids]
+
+        panels = (Panel(labels(read[part]), weights[:, part]) for part in (slice(cut), slice(cut, None)))
+        return Attention(labels(output), *panels)
+
+    def _translate(self, target: str, beam: int, windows: Sequence[Window]) -> list[str]:
+        return [self._saved.tokenizer.decode(last_sentence(ids)) for _, ids in self._decoded(target, beam, windows)]
+
+    def _decoded(self, target: str, beam: int, windows: Sequence[Window]) -> list[tuple[Example, np.ndarray]]:
+        """Each window as it was read, and what was written for it."""
+        examples, translated = self._examples(target, windows), self._saved.card.context.translated
+        found = list(zip(examples, self._search(target, beam, examples, translated), strict=True))
+        # Where a 2-to-2 output has the wrong number of sentences, there is no telling which is wanted.
+        lost = [index for index, pair in enumerate(found) if translated and not _is_whole(*pair)]
+        alone = self._examples(target, [windows[index][-1:] for index in lost])
+        for index, example, output in zip(lost, alone, self._search(target, beam, alone, False), strict=True):
+            found[index] = example, output
+        return found
+
+    def _search(self, target: str, beam: int, examples: Sequence[Example], earlier_too: bool) -> list[np.ndarray]:
+        card, outputs = self._saved.card, [np.zeros(0, np.int32)] * len(examples)
+        for indices, batch in decoding_batches(
+            examples, self._collate, decoding_tokens(self._module) * 5 // max(beam, 5)
+        ):
             found = search(
                 self._module,
                 self._params,
@@ -65,7 +118,27 @@ class NeuralEngine:
                 beam=beam,
                 alpha=card.length_penalty,
                 ratio=card.length_ratio,
+                earlier_too=earlier_too,
             )
             for index, tokens in zip(indices, np.asarray(found.tokens)[:, 0], strict=False):
-                outputs[index] = tokenizer.decode(tokens[tokens > 0])
+                outputs[index] = tokens[tokens != PAD]
         return outputs
+
+    def _examples(self, target: str, windows: Sequence[Window], translations: Sequence[Window] = ()) -> list[Example]:
+        tokenizer, form = self._saved.tokenizer, self._saved.card.context
+        texts = list({text for window in (*windows, *translations) for text in window})
+        ids, tag = dict(zip(texts, tokenizer.encode(texts), strict=True)), [tokenizer.tag(target)]
+        pieces = self._bert.pieces([window[-1] for window in windows]) if self._bert else [None] * len(windows)
+        examples = []
+        for index, (window, bert) in enumerate(zip(windows, pieces, strict=True)):
+            *sources, source = (ids[text] for text in window)
+            *targets, reference = [ids[text] for text in translations[index]] if translations else [source[:0]]
+            reach = form.reach(sources, targets) if translations and form.translated else form.reach(sources)
+            earlier = (side[max(0, len(side) - reach) :] for side in (sources, targets))
+            examples.append(form.added(Example(np.concatenate([tag, source]), reference, bert), *earlier))
+        return examples
+
+
+def _is_whole(example: Example, output: np.ndarray) -> bool:
+    read = example.source if example.context is None else example.context
+    return np.sum(output == SEPARATOR) == np.sum(read == SEPARATOR) and bool((last_sentence(output) != EOS).any())

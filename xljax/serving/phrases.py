@@ -6,6 +6,7 @@ from pathlib import Path
 
 import safetensors
 
+from xljax.data.documents import Window
 from xljax.data.languages import Direction
 from xljax.errors import InputError
 from xljax.phrase.decoder import MAX_BEAM
@@ -21,6 +22,7 @@ _MOST_CHARACTERS = 2000  # the search keeps a stack for each word
 
 class PhraseEngine:
     max_beam = MAX_BEAM
+    context_sentences = 0
 
     def __init__(
         self, directions: list[Direction], extra_directions: list[Direction], system: Callable[[Direction], System]
@@ -45,9 +47,10 @@ class PhraseEngine:
     def fits(self, text: str) -> bool:
         return len(text) <= _MOST_CHARACTERS
 
-    def towards(self, target: str, source: str | None, beam: int | None) -> Callable[[Sequence[str]], list[str]]:
+    def towards(self, target: str, source: str | None, beam: int | None) -> Callable[[Sequence[Window]], list[str]]:
         system = self.system(target, source)
-        return (system.having(beam=beam) if beam else system).translate
+        system = system.having(beam=beam) if beam else system
+        return lambda windows: system.translate([text for (text,) in windows])
 
     def system(self, target: str, source: str | None) -> System:
         known = self.directions + self.extra_directions

@@ -9,10 +9,11 @@ import safetensors
 import safetensors.numpy
 from flax.traverse_util import flatten_dict, unflatten_dict
 
+from xljax.data.context import ContextForm
 from xljax.data.languages import Direction
 from xljax.data.tokenizer import Tokenizer
 from xljax.errors import InputError
-from xljax.models import Transformer
+from xljax.models import Recurrent, Transformer
 from xljax.runtime.files import read_json, write_arrays, write_json
 from xljax.runtime.run_folder import PHRASES, check_format
 
@@ -35,7 +36,7 @@ class BertReference:
 
 @dataclasses.dataclass(frozen=True)
 class ModelCard:
-    architecture: dict[str, Any]  # the arguments of Transformer
+    architecture: dict[str, Any]  # the arguments of Transformer or, where the style is "lstm", of Recurrent
     directions: list[Direction]  # those that were asked for
     extra_directions: list[Direction]
     longest_source: int  # in tokens; longer lines are split
@@ -43,9 +44,12 @@ class ModelCard:
     beam: int
     length_penalty: float
     bert: BertReference | None
+    context: ContextForm
 
-    def module(self, dtype: str = "float32") -> Transformer:
-        return Transformer(**self.architecture, dtype=dtype)
+    def module(self, dtype: str = "float32") -> Transformer | Recurrent:
+        kind = Recurrent if self.architecture["style"] == "lstm" else Transformer
+        known = {field.name for field in dataclasses.fields(kind)}
+        return kind(**{key: value for key, value in self.architecture.items() if key in known}, dtype=dtype)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -80,4 +84,5 @@ class SavedModel:
             ) from None
         fields |= {key: [Direction(*pair) for pair in fields[key]] for key in ("directions", "extra_directions")}
         fields["bert"] = fields["bert"] and BertReference(**fields["bert"])
+        fields["context"] = ContextForm(**fields.get("context", {}))
         return cls(ModelCard(**fields), tokenizer, arrays["allowed"], arrays["params"])

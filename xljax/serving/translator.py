@@ -1,15 +1,22 @@
 """Raw text in, raw text out."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol
+import functools
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import islice, repeat
+from typing import TYPE_CHECKING, Any, Protocol, overload
 
 from xljax.data import languages
+from xljax.data.documents import History, Window
 from xljax.data.languages import Direction
 from xljax.data.splitting import split_line
 from xljax.data.text import chunked, clean
 from xljax.errors import InputError
+from xljax.report.attention import attention_svg
 from xljax.runtime.files import PathLike, user_path
 from xljax.runtime.run_folder import PHRASES, check_format
+
+if TYPE_CHECKING:
+    from xljax.serving.neural import NeuralEngine
 
 _LINES_AT_ONCE = 4096
 
@@ -20,11 +27,12 @@ class Engine(Protocol):
     directions: list[Direction]  # those that were asked for
     extra_directions: list[Direction]
     max_beam: int
+    context_sentences: int
 
     def fits(self, text: str) -> bool: ...
 
-    def towards(self, target: str, source: str | None, beam: int | None) -> Callable[[Sequence[str]], list[str]]:
-        """What translates clean texts that fit."""
+    def towards(self, target: str, source: str | None, beam: int | None) -> Callable[[Sequence[Window]], list[str]]:
+        """What translates the last sentence of each window. Sentences are clean, and fit."""
 
 
 class Translator:
@@ -53,24 +61,124 @@ class Translator:
     def targets(self) -> list[str]:
         return sorted({direction.target for direction in self._directions})
 
+    @property
+    def context_sentences(self) -> int:
+        """How many earlier sentences the model sees."""
+        return self._engine.context_sentences
+
+    def directions(self, source: str | None = None, to: str | None = None) -> list[Direction]:
+        """Those that match; with no language given, those that the run was for."""
+        source, to = source and _known(source, self.sources, "from"), to and _known(to, self.targets, "into")
+        for known in (self._engine.directions, self._directions):
+            if found := [d for d in known if source in (None, d.source) and to in (None, d.target)]:
+                return found
+        raise InputError(f"this model was not trained on {source}-{to}; it has {', '.join(map(str, self._directions))}")
+
+    @overload
+    def translate(  # type: ignore[overload-overlap]
+        self, lines: Iterable[str], *, to: str | None = ..., source: str | None = ..., beam: int | None = ...
+    ) -> list[str]: ...
+
+    @overload
     def translate(
-        self, lines: Iterable[str], *, to: str | None = None, source: str | None = None, beam: int | None = None
-    ) -> list[str]:
-        """One translation for each line, in order. `to` can be left out where there is only one choice."""
+        self, lines: Iterable[Iterable[str]], *, to: str | None = ..., source: str | None = ..., beam: int | None = ...
+    ) -> list[list[str]]: ...
+
+    def translate(
+        self, lines: Iterable[Any], *, to: str | None = None, source: str | None = None, beam: int | None = None
+    ) -> list[Any]:
+        """One translation for each line, in order. `to` can be left out where there is only one choice.
+
+        A list of lines is one text, in which a blank line ends a document. A list of documents,
+        each a list of lines, gives a list for each.
+        """
         if isinstance(lines, str):
             raise TypeError("translate takes a list of lines; put a single sentence in a list")
+        translate, items = self.stream(to=to, source=source, beam=beam), list(lines)
+        are_lines = {isinstance(item, str) for item in items}
+        if are_lines == {True, False}:
+            raise TypeError("translate takes a list of lines or a list of documents, but not both at once")
+        if False not in are_lines:
+            return translate(items, None)
+        documents = [list(document) for document in items]
+        docids = [number for number, document in enumerate(documents) for _ in document]
+        translations = iter(translate([line for document in documents for line in document], docids))
+        return [list(islice(translations, len(document))) for document in documents]
+
+    def stream(
+        self, *, to: str | None = None, source: str | None = None, beam: int | None = None
+    ) -> Callable[[Sequence[str], Sequence[Hashable] | None], list[str]]:
+        """A function of some lines and, optionally, their document ids. Each call goes on from the one before."""
+        self.translate_after([], [], to=to, source=source, beam=beam)  # refuses a wrong option before any text arrives
+        history = History(self.context_sentences)
+
+        def translate(lines: Sequence[str], docids: Sequence[Hashable] | None = None) -> list[str]:
+            pairs = zip(lines, repeat(None, len(lines)) if docids is None else docids, strict=True)
+            contexts = [history.before(line, docid) for line, docid in pairs]
+            return self.translate_after(contexts, lines, to=to, source=source, beam=beam)
+
+        return translate
+
+    def translate_after(
+        self,
+        contexts: Iterable[Sequence[str]],
+        lines: Iterable[str],
+        *,
+        to: str | None = None,
+        source: str | None = None,
+        beam: int | None = None,
+    ) -> list[str]:
+        """Translates each line as if it followed the lines of its context."""
         source, target = choose_languages(self._engine, source, to)
         if beam is not None and not 1 <= beam <= self._engine.max_beam:
             raise InputError(f"the beam must be from 1 to {self._engine.max_beam}, not {beam}")
         translate = self._engine.towards(target, source, beam)
         joint = "" if languages.base(target) in languages.UNSPACED else " "
         translations = []
-        for chunk in chunked(lines, _LINES_AT_ONCE):
-            split = [list(split_line(clean(line), self._engine.fits)) for line in chunk]
-            distinct = list(dict.fromkeys(part for parts in split for part in parts))
+        for chunk in chunked(zip(contexts, lines, strict=True), _LINES_AT_ONCE):
+            split = self._windows(chunk)
+            distinct = list(dict.fromkeys(window for windows in split for window in windows))
             done = dict(zip(distinct, translate(distinct), strict=True))
-            translations += [joint.join(filter(None, map(done.get, parts))) for parts in split]
+            translations += [joint.join(filter(None, map(done.get, windows))) for windows in split]
         return translations
+
+    def score(self, pairs: Iterable[tuple[Window, Window]], *, to: str | None = None) -> list[float]:
+        """The log-probability of each translation of a source. Both are lists: earlier sentences, then the one scored.
+
+        Only a 2-to-2 model reads the earlier translations, and it reads no source that lacks one.
+        """
+        engine, (_, target) = self._neural("score translations"), choose_languages(self._engine, None, to)
+        pairs = list(pairs)
+        if any(isinstance(side, str) for pair in pairs for side in pair):
+            raise TypeError("score takes pairs of lists; put a single sentence in a list")
+        cleaned = [([*map(clean, source)], [*map(clean, translation)]) for source, translation in pairs]
+        return [score for chunk in chunked(cleaned, _LINES_AT_ONCE) for score in engine.score(target, chunk)]
+
+    def attention(self, lines: Sequence[str], *, to: str | None = None, source: str | None = None) -> bytes:
+        """An SVG picture of where the model looks as it translates the last sentence of `lines`."""
+        engine, (_, target) = self._neural("show attention"), choose_languages(self._engine, source, to)
+        history = History(self.context_sentences)
+        filled = [pair for pair in ((history.before(line), line) for line in lines) if clean(pair[1])]
+        if not filled:
+            raise InputError("there is no sentence to draw; give it as the last line, after any earlier ones")
+        return attention_svg(engine.attention(target, self._windows(filled[-1:])[0][-1]))
+
+    def _windows(self, pairs: Sequence[tuple[Sequence[str], str]]) -> list[list[tuple[str, ...]]]:
+        """For each context and line, a window for each part that the line is split into."""
+        parts = functools.cache(lambda line: tuple(split_line(clean(line), self._engine.fits)))
+        split, most = [], self.context_sentences
+        for context, line in pairs:
+            sentences = (*(part for earlier in context for part in parts(earlier)), *parts(line))
+            own = range(len(sentences) - len(parts(line)), len(sentences))
+            split.append([sentences[max(0, at - most) : at + 1] for at in own])
+        return split
+
+    def _neural(self, action: str) -> "NeuralEngine":
+        from xljax.serving.neural import NeuralEngine
+
+        if not isinstance(self._engine, NeuralEngine):
+            raise InputError(f"a phrase-based model cannot {action}; give a neural run")
+        return self._engine
 
 
 def choose_languages(engine: Engine, source: str | None, to: str | None) -> tuple[str | None, str]:

@@ -11,12 +11,10 @@ import numpy as np
 from jax.sharding import Mesh
 
 from xljax.data.batch import Batch, Collator, Example
-from xljax.data.buckets import decoding_batches
+from xljax.data.buckets import decoding_batches, scoring_batches
 from xljax.data.languages import Direction
-from xljax.data.packing import pack_all
 from xljax.data.sampler import round_up
 from xljax.data.symbols import EOS
-from xljax.data.text import chunked
 from xljax.decoding.search import decoding_tokens, search
 from xljax.evaluation.bleu import bleu_from_statistics, bleu_statistics
 from xljax.runtime.mesh import shard_rows
@@ -25,9 +23,11 @@ from xljax.training.translation import loss_sums
 _loss_sums = jax.jit(loss_sums, static_argnums=0)
 
 
-@functools.partial(jax.jit, static_argnames=("model", "ratio"))
-def _greedy_statistics(model: nn.Module, params: Any, batch: Batch, allowed: jax.Array, ratio: float) -> jax.Array:
-    tokens = search(model, params, batch, allowed, beam=1, alpha=0.0, ratio=ratio).tokens[:, 0]
+@functools.partial(jax.jit, static_argnames=("model", "ratio", "earlier_too"))
+def _greedy_statistics(
+    model: nn.Module, params: Any, batch: Batch, allowed: jax.Array, ratio: float, earlier_too: bool
+) -> jax.Array:
+    tokens = search(model, params, batch, allowed, beam=1, alpha=0.0, ratio=ratio, earlier_too=earlier_too).tokens[:, 0]
     return bleu_statistics(
         tokens, (tokens > EOS).sum(axis=1), batch.target.tokens, (batch.target.tokens > EOS).sum(axis=1)
     )
@@ -42,31 +42,30 @@ class DevSet:
         mesh: Mesh,
         allowed: Mapping[str, np.ndarray],
         ratio: float,
+        earlier_too: bool,
     ) -> None:
         self._model, self._examples, self._collate, self._mesh = model, examples, collate, mesh
-        self._allowed, self._ratio = allowed, ratio
+        self._allowed, self._search = allowed, (ratio, earlier_too)
         self._all = [example for direction in examples.values() for example in direction]
-        lengths = np.array([example.lengths for example in self._all])
-        self._widths = [round_up(longest, 32) for longest in lengths.max(axis=0)]
-        self._rows = pack_all(lengths, np.array(self._widths), np.random.default_rng(0), np.arange(len(lengths)))
+        self._target_width = round_up(max(len(example.target) for example in self._all), 32)
 
-    def __call__(self, params: Any) -> dict[str, float]:
-        """The loss over all directions, and greedy BLEU on subword pieces: their mean, and each."""
+    def __call__(self, params: Any, *, decode: bool = True) -> dict[str, float]:
+        """The loss over all directions and, with `decode`, greedy BLEU on subword pieces: their mean, and each."""
+        if not decode:
+            return {"dev/loss": self._loss(params)}
         bleu = {f"dev/piece_bleu/{direction}": self._bleu(params, direction) for direction in self._examples}
         return {"dev/loss": self._loss(params), "dev/piece_bleu": float(np.mean(list(bleu.values()))), **bleu}
 
     def _loss(self, params: Any) -> float:
-        height, sums = max(1, decoding_tokens() // self._widths[1]), []
-        for group in chunked(self._rows, height):
-            rows = [[self._all[index] for index in row] for row in group] + [[]] * (height - len(group))
-            sums.append(_loss_sums(self._model, params, shard_rows(self._mesh, self._collate(rows, self._widths))))
+        batches = scoring_batches(self._all, self._collate, decoding_tokens())
+        sums = [_loss_sums(self._model, params, shard_rows(self._mesh, batch)) for _, batch in batches]
         loss, tokens = (sum(float(part[name]) for part in sums) for name in ("loss", "tokens"))
         return loss / tokens
 
     def _bleu(self, params: Any, direction: Direction) -> float:
         allowed, total = self._allowed[direction.target], jnp.zeros(10, jnp.int32)
         for _, batch in decoding_batches(
-            self._examples[direction], self._collate, 2 * decoding_tokens(), self._widths[1]
+            self._examples[direction], self._collate, 2 * decoding_tokens(), self._target_width
         ):
-            total += _greedy_statistics(self._model, params, shard_rows(self._mesh, batch), allowed, self._ratio)
+            total += _greedy_statistics(self._model, params, shard_rows(self._mesh, batch), allowed, *self._search)
         return float(jax.jit(bleu_from_statistics)(total))

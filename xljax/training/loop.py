@@ -33,6 +33,7 @@ class Record:
     best_step: int = 0
     best_merit: float | None = None
     evaluations_since_best: int = 0
+    setbacks: int = 0  # all the evaluations that were no new best
     sums: dict[str, float] = dataclasses.field(default_factory=dict)  # since the last log line
 
 
@@ -72,16 +73,23 @@ class Loop:
         *,
         eval_every: int = 0,
         patience: int = 0,
+        on_setback: Callable[[Any], Any] | None = None,
         title: str = "Training",
     ) -> None:
-        """Trains up to `steps`. With nothing to evaluate, the last state is the caller's to save."""
+        """Trains up to `steps`. With nothing to evaluate, the last state is the caller's to save.
+
+        `on_setback` changes the state after each evaluation that is no new best. `patience` then counts
+        all of those, and not only the ones since the best.
+        """
         record, saved_at = self.record, time.monotonic()
         with (
             contextlib.closing(self._log),
             _deferred_signals() as signals,
             progress(title, steps, record.step) as report,
         ):
-            while record.step < steps and not 0 < patience <= record.evaluations_since_best:
+            while record.step < steps and not 0 < patience <= (
+                record.setbacks if on_setback else record.evaluations_since_best
+            ):
                 self._advance()
                 report(record.step, self._note)
                 due = record.step % (eval_every or steps) == 0 or record.step == steps
@@ -92,6 +100,8 @@ class Loop:
                     raise self._diverged("the weights are")
                 if due and evaluate:
                     self._evaluate(evaluate, on_best)
+                    if on_setback and record.evaluations_since_best:
+                        self.state = on_setback(self.state)
                 elif due and not signals:
                     continue
                 self._checkpoints.save(
@@ -146,6 +156,8 @@ class Loop:
             record.best_merit, record.best_step, record.evaluations_since_best = merit, record.step, 0
             self.best = self._copy_of_weights()
             on_best(self.best)
+        else:
+            record.setbacks += 1
 
     def _copy_of_weights(self) -> Any:
         return jax.tree.map(np.array, self._stepper.task.weights(self.state))

@@ -58,9 +58,23 @@ def muon(rate: float, weight_decay: float, dtype: DTypeLike) -> optax.GradientTr
     return optax.partition({"muon": kernels, "adam": adam(rate / 2, weight_decay)}, labels)
 
 
+def halvable(optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
+    """Keeps a factor on the rate in the state, where a checkpoint saves it and `halved` can change it."""
+    factor = optax.GradientTransformation(
+        lambda _: jnp.float32(1), lambda updates, state, _=None: (optax.tree.scale(state, updates), state)
+    )
+    return optax.chain(optimizer, factor)
+
+
+def halved(state: Any) -> Any:
+    return state[0], state[1] / 2
+
+
 def rate_factor(schedule: str, step: Array, warmup: int, total: Array) -> Array:
     """The share of the peak rate at `step`, counted from 0."""
     rising = (step + 1) / max(warmup, 1)
     if schedule == "inverse_sqrt":
         return jnp.minimum(rising, rising**-0.5)
+    if schedule == "halving":
+        return jnp.minimum(rising, 1)
     return jnp.minimum(jnp.minimum(rising, 1), (1 - step / total) / (1 - HOLD))

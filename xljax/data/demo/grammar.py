@@ -12,6 +12,8 @@ from itertools import accumulate
 COUNTS = {"noun": 150, "verb": 60, "adjective": 50, "adverb": 20, "adposition": 8, "determiner": 4}
 GENDERS = 3
 PRONOUN_REACH = 3
+_PRONOUN_RATE = 0.15
+_FEW_NOUNS = 9  # for pronoun episodes: few enough that each one's gender is soon learnt
 _COMPANIONS = 6
 _LOYALTY = 0.75  # how often a word takes one of its own companions
 
@@ -53,15 +55,28 @@ class Grammar:
         self._zipf = {kind: list(accumulate(1 / (rank + 2) for rank in range(count))) for kind, count in COUNTS.items()}
         self._companions: dict[tuple[Concept, str], list[Concept]] = {}
 
-    def document(self, pronoun_rate: float) -> list[Sentence]:
-        return [sentence for _ in range(self._random.randint(4, 10)) for sentence in self._episode(pronoun_rate)]
+    def document(self, *, pronouns: bool = False) -> list[Sentence]:
+        episode = self._pronoun_episode if pronouns else self._episode
+        return [sentence for _ in range(self._random.randint(4, 10)) for sentence in episode()]
 
-    def _episode(self, pronoun_rate: float) -> Iterator[Sentence]:
+    def _pronoun_episode(self) -> Iterator[Sentence]:
+        """Always ends in a pronoun. Genders are equally likely, and only the antecedent hints at one."""
+
+        def brief(subject: Phrase | Pronoun | None) -> Sentence:
+            return Sentence(subject, self._any("verb"), phrase() if self._chance(0.7) else None, None, None)
+
+        def phrase() -> Phrase:
+            return self._phrase(("noun", self._random.randrange(_FEW_NOUNS)))
+
+        subject, distance = phrase(), 1 if self._chance(0.5) else self._random.randint(2, PRONOUN_REACH)
+        yield from map(brief, [subject, *[None] * (distance - 1), Pronoun(gender(subject.noun), distance)])
+
+    def _episode(self) -> Iterator[Sentence]:
         """A statement; at times followed by commands, which have no subject, and then a pronoun."""
         verb = self._any("verb")
         subject = self._phrase(self._near(verb, "noun", "subject"))
         yield self._sentence(subject, verb)
-        if self._chance(pronoun_rate):
+        if self._chance(_PRONOUN_RATE):
             distance = 1 if self._chance(0.6) else self._random.randint(2, PRONOUN_REACH)
             for _ in range(distance - 1):
                 yield self._sentence(None, self._any("verb"))

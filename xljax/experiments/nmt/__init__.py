@@ -1,1 +1,1 @@
-"""Supervised neural translation: multilingual, and fused with BERT."""
+"""Supervised neural translation: multilingual, fused with BERT, and context-aware."""

@@ -31,6 +31,8 @@ def build_task(run: Prepared) -> TranslationTask:
         optimizer = optimizers.adam(train.learning_rate, train.weight_decay)
     if train.clip_norm:
         optimizer = optax.chain(optax.clip_by_global_norm(train.clip_norm), optimizer)
+    if train.schedule == "halving":
+        optimizer = optimizers.halvable(optimizer)
     settings = {key: train[key] for key in ("schedule", "warmup", "label_smoothing", "accumulate", "average")}
     return TranslationTask(run.card.module(train.precision), optimizer, **settings)
 
@@ -49,27 +51,29 @@ def fit(run: Prepared, started: float) -> tuple[SavedModel, dict[str, int]]:
     dev = _dev_set(run, mesh)
 
     def evaluate(params: Any) -> tuple[float, dict[str, float]]:
-        metrics = dev(params)
+        metrics = dev(params, decode=train.select == "bleu")
         # The loss breaks ties, as when BLEU is still 0 or already 100.
-        bleu = metrics["dev/piece_bleu"] if train.select == "bleu" else 0
-        return 1000 * bleu - metrics["dev/loss"], metrics
+        return 1000 * metrics.get("dev/piece_bleu", 0) - metrics["dev/loss"], metrics
 
     def export(params: Any) -> SavedModel:
         model = SavedModel(run.card, run.tokenizer, run.allowed, params)
         model.save(run.folder)
         return model
 
-    loop.run(train.steps, evaluate, export, eval_every=train.eval_every, patience=train.patience)
+    on_setback = _at_half_the_rate if train.schedule == "halving" else None
+    loop.run(train.steps, evaluate, export, eval_every=train.eval_every, patience=train.patience, on_setback=on_setback)
     return export(loop.best), {"weights": weights, "steps": loop.record.step, "best_step": loop.record.best_step}
 
 
+def _at_half_the_rate(state: TrainState) -> TrainState:
+    log.info("That is no new best, so the learning rate is halved")
+    return state._replace(optimizer=optimizers.halved(state.optimizer))
+
+
 def _dev_set(run: Prepared, mesh: Mesh) -> DevSet:
-    examples = {}
-    for part in run.sources.dev:
-        bitext = run.data.bitext(part)
-        examples[part.direction] = [bitext.example(line).clipped(run.data.limits) for line in bitext.lines]
+    examples = {part.direction: run.data.examples(part) for part in run.sources.dev}
     module = run.card.module(run.config.train.precision)
-    return DevSet(module, examples, run.collate, mesh, run.allowed, run.card.length_ratio)
+    return DevSet(module, examples, run.collate, mesh, run.allowed, run.card.length_ratio, run.context.translated)
 
 
 def _initial(run: Prepared, state: TrainState) -> TrainState:
@@ -89,6 +93,8 @@ def _initial(run: Prepared, state: TrainState) -> TrainState:
 def _settle_steps(run: Prepared, loop: Loop, started: float) -> None:
     """Turns a time budget into steps by timing the first ones, whose rate doesn't yet depend on the total."""
     train = run.config.train
+    if train.schedule == "halving":
+        train.eval_every = train.eval_every or run.sampler.epoch_steps
     if train.minutes is not None:
         budget, most = 60 * train.minutes, sizing.most_steps(run.config, run.work)
         deadline = started + budget

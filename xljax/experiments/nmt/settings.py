@@ -3,17 +3,23 @@
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
-from xljax.experiments.values import require_preset, require_valid, with_absolute_paths
+from xljax.errors import InputError
+from xljax.experiments.values import absolute, entries, require_preset, require_valid, with_absolute_paths
 from xljax.runtime.files import user_path
 
 _CHOICES = {
-    "model.style": ("modern", "classic"),
+    "data.demo": ("plain", "pronouns"),
+    "model.style": ("modern", "classic", "lstm"),
+    "context.encoder": ("single", "concat", "gate", "hierarchical"),
+    "context.form": ("2-to-1", "2-to-2"),
     "bert.fusion": ("none", "embedding", "attention"),
     "train.optimizer": ("muon", "adam"),
-    "train.schedule": ("linear", "inverse_sqrt"),
+    "train.schedule": ("linear", "inverse_sqrt", "halving"),
     "train.select": ("bleu", "loss"),
 }
 _MAY_BE_ZERO = {
+    "context.sentences",
+    "context.layers",
     "train.plain_steps",
     "train.warmup",
     "train.patience",
@@ -23,6 +29,7 @@ _MAY_BE_ZERO = {
     "decode.length_penalty",
 }
 _FRACTIONS = {
+    "context.dropout",
     "model.dropout",
     "model.embedding_dropout",
     "model.word_dropout",
@@ -30,7 +37,7 @@ _FRACTIONS = {
     "train.average",
     "bert.drop_net",
 }
-_MOST = {"bert.drop_net": 0.5, "decode.beam": 100, "data.max_length": 1024}
+_MOST = {"bert.drop_net": 0.5, "decode.beam": 100, "data.max_length": 1024, "context.sentences": 1024}
 
 
 def preset_config(preset: str) -> ConfigDict:
@@ -41,6 +48,7 @@ def preset_config(preset: str) -> ConfigDict:
         "seed": 0,
         "data": {
             "dir": "",
+            "demo": "plain",
             "directions": "",
             "extra": "",
             "temperature": 2.0,
@@ -58,6 +66,13 @@ def preset_config(preset: str) -> ConfigDict:
             "dropout": placeholder(float),
             "embedding_dropout": 0.1,
             "word_dropout": placeholder(float),
+        },
+        "context": {
+            "sentences": 0,
+            "encoder": "single",
+            "form": "2-to-1",
+            "layers": placeholder(int),
+            "dropout": 0.1,
         },
         "bert": {
             "fusion": "none",
@@ -87,6 +102,7 @@ def preset_config(preset: str) -> ConfigDict:
             "patience": 5,
         },
         "decode": {"beam": 5, "length_penalty": 1.8},
+        "eval": {"contrastive": ""},
     })  # fmt: skip
     if preset == "paper":
         config.data.update(temperature=1.0, segmentations=1)
@@ -102,7 +118,14 @@ def preset_config(preset: str) -> ConfigDict:
 def checked(config: ConfigDict) -> ConfigDict:
     """A copy whose values are valid and whose paths are absolute."""
     require_valid(config, config.keys(), _CHOICES, _MAY_BE_ZERO, _FRACTIONS, _MOST)
+    if config.bert.fusion != "none" and config.model.style == "lstm":
+        raise InputError("BERT is fused only with a Transformer; set model.style=modern, or bert.fusion=none")
+    if config.bert.fusion == "embedding" and config.context.sentences and config.context.encoder == "single":
+        raise InputError("bert.fusion=embedding needs a source of one sentence; set context.encoder=concat")
+    if config.model.style == "lstm" and config.context.layers == 0:
+        raise InputError("context.layers must be above 0 where model.style is lstm")
     config = with_absolute_paths(config)
+    config.eval.contrastive = absolute(entries(config, "eval.contrastive"))
     if user_path(config.bert.name).is_dir():
         config.bert.name = str(user_path(config.bert.name))
     return config

@@ -46,6 +46,7 @@ _SIZES = (
 _LEAST_TOKENS_A_WEIGHT = 0.9
 _LEAST_STEPS = 400
 _MOST_EPOCHS = 60
+_FLOPS_A_CHARACTER = 1e7  # of either side, to train a small model on
 
 # What evaluating a token costs, in units of training on one.
 _DEV_TOKEN_COST, _TEST_TOKEN_COST = 1.5, 5.0
@@ -53,10 +54,16 @@ _EVALUATION_COMPILE_SECONDS = 20
 _SAFETY = 0.96
 
 
+def vocabulary(config: ConfigDict, characters: int) -> int:
+    """Pieces for a corpus of that size, or for as much of it as the budget can read."""
+    readable = min(characters, _flops(config) / _FLOPS_A_CHARACTER)
+    return min(max(500, int(round(3.5 * readable**0.5, -2))), 32_000)
+
+
 def derive(config: ConfigDict, work: Workload) -> None:
     """Sets every unset key but `train.eval_every` and, under a time budget, `train.steps`."""
     train, model = config.train, config.model
-    flops = math.inf if train.minutes is None else nominal_flops() * train.minutes * 60
+    flops = _flops(config)
 
     def affordable_tokens(size: Size) -> float:
         return flops / (6 * size.weights(work.outputs))
@@ -69,14 +76,21 @@ def derive(config: ConfigDict, work: Workload) -> None:
             size = larger
     if model.width is not None:
         size = size._replace(ffn=3 * model.width, heads=math.gcd(model.width // 2, 8 if model.width >= 512 else 4))
+    if model.style == "lstm":
+        size = size._replace(encoder_layers=2, decoder_layers=2)
     _fill(model, **size._asdict())
-    if model.width % (2 * model.heads):
+    _fill(config.context, layers=model.encoder_layers if model.style == "lstm" else 1)
+    if model.style == "lstm" and model.width % 2:
+        raise InputError(f"model.width ({model.width}) must be even, since the encoder has two directions")
+    if model.style != "lstm" and model.width % (2 * model.heads):
         raise InputError(f"model.width ({model.width}) must be a multiple of twice model.heads ({model.heads})")
 
     largest_batch = 2048 if on_cpu() else 8192 * jax.device_count()
     _fill(train, batch_tokens=min(largest_batch, max(512, 2 ** round(math.log2(2.5 * work.train**0.5)))))
     _fill(train, precision=fastest_precision(), learning_rate=0.01 if train.optimizer == "muon" else 1e-3)
-    if train.minutes is None:
+    if train.minutes is None and train.schedule == "halving":
+        _fill(train, steps=most_steps(config, work))
+    elif train.minutes is None:
         # Small corpora repay many passes, but the very smallest are exhausted sooner.
         epochs = min(15 + work.train / 30_000, max(5, 30 * (1e6 / work.train) ** 0.5), 30)
         _fill(train, steps=max(_LEAST_STEPS, round(epochs * work.train / train.batch_tokens)))
@@ -108,6 +122,10 @@ def steps_within(config: ConfigDict, work: Workload, seconds: float, step_second
     tokens = count * _DEV_TOKEN_COST * work.dev + _TEST_TOKEN_COST * work.test * max(1, config.decode.beam / 5)
     compiling = _EVALUATION_COMPILE_SECONDS / step_seconds
     return int(max(steps - tokens / train.batch_tokens - compiling, steps / 4))
+
+
+def _flops(config: ConfigDict) -> float:
+    return math.inf if config.train.minutes is None else nominal_flops() * config.train.minutes * 60
 
 
 def _fill(section: ConfigDict, **values: object) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from xljax.experiments.config import SavedConfig
+from xljax.experiments.nmt.discourse import contrasted, contrastive_sets, draw_attention
 from xljax.experiments.nmt.fitting import fit
 from xljax.experiments.nmt.preparation import Prepared
 from xljax.experiments.nmt.warm_start import load_parent
@@ -24,6 +25,9 @@ _EMBEDDING_FUSION_LAYER = 8  # BERT's upper layers are tied to its own task, and
 def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) -> dict[str, Any]:
     sources = gather(config)
     saved.require_unchanged("the corpus", sources.fingerprint)
+    if config.context.sentences:
+        saved.require_unchanged("the corpus's division into documents", sources.boundaries)
+    sets = contrastive_sets(config, sources)
     parent = load_parent(config, Path(config.train.init_from)) if config.train.init_from else None
     bert = None if config.bert.fusion == "none" else _load_bert(config, saved, parent)
     baseline = {}
@@ -34,8 +38,11 @@ def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) ->
     model, training = fit(prepared, started)
     data = {"synthetic": not config.data.dir, "train": prepared.data.counts, "held_out_as_dev": sources.held_out}
     translator = Translator(NeuralEngine(model, prepared.bert, prepared.cache))
+    for part in sources.scored if config.context.sentences else ():
+        draw_attention(translator, part, folder / "attention")
     return (
         tested(translator, sources.scored, sources.seen_in_training, folder / "hypotheses")
+        | contrasted(translator, sets)
         | baseline
         | {"data": data, "training": training}
     )
@@ -54,10 +61,12 @@ def _load_bert(config: ConfigDict, saved: SavedConfig, parent: SavedModel | None
 
 
 def _train_plain(config: ConfigDict, folder: Path) -> dict[str, Any]:
-    """Zhu et al.'s first stage: the same run without BERT, on half of any time budget. Returns its scores."""
+    """The same run without BERT or context, on half of any time budget. Returns its scores."""
     plain = copy.deepcopy(config)
-    plain.bert.fusion = "none"
+    plain.bert.fusion, plain.context.sentences = "none", 0
     plain.train.update(
         steps=config.train.plain_steps, plain_steps=0, minutes=config.train.minutes and config.train.minutes / 2
     )
-    return {split: scores for split, scores in run_config(plain, folder).items() if split in ("test", "dev")}
+    return {
+        split: scores for split, scores in run_config(plain, folder).items() if split in ("test", "dev", "contrastive")
+    }

@@ -10,6 +10,7 @@ from xljax.data.corpus import Text
 from xljax.data.symbols import UNK
 from xljax.data.text import chunked
 from xljax.data.tokenizer import Tokenizer
+from xljax.experiments.nmt import sizing
 from xljax.experiments.sources import Sources
 from xljax.serving.saved_model import SavedModel
 
@@ -24,8 +25,7 @@ def learn_tokenizer(config: ConfigDict, sources: Sources, parent: SavedModel | N
     stride = -(-lines // _SAMPLE_LINES)
     sample = [line for text, chosen in texts.items() for line in _every(text, chosen, stride)]
     if config.data.vocabulary is None:
-        characters = stride * sum(map(len, sample))
-        config.data.vocabulary = int(np.clip(round(3.5 * characters**0.5, -2), 500, 32_000))
+        config.data.vocabulary = sizing.vocabulary(config, stride * sum(map(len, sample)))
     tokenizer = Tokenizer.train(sample, config.data.vocabulary, {part.direction.target for part in sources.train})
     if parent is not None:
         tokenizer = parent.tokenizer.extended(tokenizer)

@@ -1,4 +1,4 @@
-"""Starting from another run's weights: for fusion, or to fine-tune on a new corpus or language."""
+"""Starting from another run's weights: for fusion or context, or to fine-tune on a new corpus or language."""
 
 from pathlib import Path
 from typing import Any
@@ -46,4 +46,9 @@ def inherit(fresh: Any, tokenizer: Tokenizer, parent: SavedModel) -> Any:
             # A new piece starts between its own random vector and the parts that used to spell it.
             parts = parent.tokenizer.encode([piece.replace(SPACE, " ")])[0][:-1]
             embedding[row] = (embedding[row] + old[parts].mean(axis=0)) / 2
-    return unflatten_dict(flatten_dict(fresh) | flatten_dict(parent.params) | {("embedding",): embedding})
+    theirs, params = flatten_dict(parent.params) | {("embedding",): embedding}, flatten_dict(fresh)
+    for top, *rest in params:
+        # A new encoder for the context starts as the sentence's own.
+        for path in ((top.removeprefix("context_"), *rest), (top, *rest)):
+            params[top, *rest] = theirs.get(path, params[top, *rest])
+    return unflatten_dict(params)

@@ -1,0 +1,39 @@
+"""Scores a finished run on text that it was not set up with."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xljax.data.corpus import Corpus
+from xljax.data.languages import find
+from xljax.errors import InputError
+from xljax.experiments.nmt.discourse import contrasted, read_sets
+from xljax.experiments.sources import gather_tests
+from xljax.experiments.testing import tested
+from xljax.runtime.files import PathLike, user_path
+from xljax.serving.translator import Translator
+
+
+def evaluate(
+    translator: Translator,
+    corpus: PathLike | None = None,
+    contrastive: Sequence[PathLike] = (),
+    *,
+    source: str | None = None,
+    to: str | None = None,
+    split: str = "test",
+) -> dict[str, Any]:
+    """Results in the form of `results.json`, for the translator's directions from `source` into `to`."""
+    directions = translator.directions(source, to)
+    if contrastive and len(directions) > 1:
+        raise InputError(f"this model translates {', '.join(map(str, directions))}; choose one with --from and --to")
+    sets = read_sets([(str(path), "") for path in contrastive], directions)
+    parts = []
+    if corpus is not None:
+        present = Corpus(user_path(corpus), (split,)).languages
+        covered = [direction for direction in directions if all(find(language, present) for language in direction)]
+        parts = getattr(gather_tests(user_path(corpus), covered), split)
+        if not parts:
+            raise InputError(
+                f"{corpus} needs lines in {split}.{directions[0].source} and {split}.{directions[0].target}"
+            )
+    return contrasted(translator, sets) | ({split: tested(translator, parts)[split]} if parts else {})

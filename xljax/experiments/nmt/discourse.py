@@ -1,0 +1,55 @@
+"""What a run reports of its use of context, beyond BLEU."""
+
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from xljax.data.languages import Direction, parse_directions
+from xljax.errors import InputError
+from xljax.evaluation.contrastive import Item, contrastive_accuracy, read_contrastive
+from xljax.experiments.sources import Part, Sources
+from xljax.experiments.values import Entry, entries
+from xljax.runtime.files import user_path, write_bytes
+from xljax.serving.translator import Translator
+
+ContrastiveSets = dict[Direction, dict[str, list[Item]]]
+
+
+def contrastive_sets(config: ConfigDict, sources: Sources) -> ContrastiveSets:
+    """Those that `eval.contrastive` names, or else the corpus's own."""
+    if listed := entries(config, "eval.contrastive"):
+        return read_sets(listed, sources.directions)
+    own = {direction: sources.folder / f"contrastive.{direction}" for direction in sources.directions}
+    return {direction: {"test": read_contrastive(path)} for direction, path in own.items() if path.exists()}
+
+
+def read_sets(listed: list[Entry], directions: list[Direction]) -> ContrastiveSets:
+    sets: ContrastiveSets = {}
+    for name, label in listed:
+        languages = sorted({language for direction in directions for language in direction})
+        chosen = parse_directions(label, languages, "the model") if label else directions
+        if len(chosen) != 1 or chosen[0] not in directions:
+            raise InputError(
+                f"{name} must be for one of {', '.join(map(str, directions))}; write {name}:{directions[0]}"
+            )
+        path, found = user_path(name), sets.setdefault(chosen[0], {})
+        found[name if path.stem in found else path.stem] = read_contrastive(path)
+    return sets
+
+
+def contrasted(translator: Translator, sets: ContrastiveSets) -> dict[str, Any]:
+    def accuracy(direction: Direction, items: list[Item]) -> dict[str, Any]:
+        return contrastive_accuracy(items, lambda pairs: translator.score(pairs, to=direction.target))
+
+    scores = {str(d): {name: accuracy(d, items) for name, items in named.items()} for d, named in sets.items()}
+    return {"contrastive": scores} if scores else {}
+
+
+def draw_attention(translator: Translator, part: Part, folder: Path) -> None:
+    """Of the first line that has as much context as any."""
+    contexts = part.contexts(translator.context_sentences)
+    windows = [[*context, line] for context, line in zip(contexts, part.read(iter(part.source)), strict=True) if line]
+    if windows:
+        picture = translator.attention(max(windows, key=len), to=part.direction.target)
+        write_bytes(folder / f"{part.split}.{part.name}.svg", picture)
