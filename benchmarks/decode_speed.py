@@ -30,6 +30,7 @@ def main():
 
     from xljax import Translator
     from xljax.data.text import clean, read_lines
+    from xljax.models.recurrent import LOGIT_GAIN
     from xljax.serving.neural import NeuralEngine
     from xljax.serving.saved_model import SavedModel
 
@@ -41,6 +42,7 @@ def main():
     job = {
         "model": card.architecture,
         "weights": str(arguments.run.resolve() / "model.safetensors"),
+        "logit_gain": LOGIT_GAIN,
         "sources": [[tokenizer.tag(card.directions[0].target), *ids.tolist()] for ids in tokenizer.encode(lines)],
         **{key: getattr(card, key) for key in ("beam", "length_penalty", "length_ratio")},
     }

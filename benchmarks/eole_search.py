@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 import torch
-from eole.config.inference import InferenceConfig
+from eole.config.run import PredictConfig
 from eole.predict import GNMTGlobalScorer, Translator
 from eole_steps import make_model
 from safetensors.torch import load_file
@@ -16,12 +16,12 @@ BATCH_SIZES = (16, 64)
 PAD, BOS, EOS = range(3)
 
 
-def load_weights(model, path, shape):
+def load_weights(model, path, shape, gain):
     ours, width = {key.removeprefix("params/"): value for key, value in load_file(path).items()}, shape["width"]
     table = ours["embedding"]
     theirs = {
         "src_emb.embeddings.weight": table * width**0.5,
-        "tgt_emb.embeddings.weight": table[: shape["outputs"]],  # which is also the output layer
+        "tgt_emb.embeddings.weight": table[: shape["outputs"]] * gain,  # which is also the output layer
         "decoder.attn.linear_in.weight": ours["decoder/source_keys/kernel"],
         "decoder.attn.linear_out.weight": ours["decoder/attentional/kernel"].T,
     }
@@ -39,7 +39,7 @@ def load_weights(model, path, shape):
     for layer in range(shape["decoder_layers"]):
         below, own = ours[f"decoder/cells_{layer}/kernel"].split(width)
         if layer == 0:
-            below = torch.cat([ours["decoder/embedding_input/kernel"] * width**0.5, below])
+            below = torch.cat([ours["decoder/embedding_input/kernel"] * width**0.5 / gain, below])
         cell = {"weight_ih": below.T, "weight_hh": own.T, "bias_ih": ours[f"decoder/bias_{layer}"]}
         theirs |= {
             f"decoder.rnn.layers.{layer}.{k}": v for k, v in (cell | {"bias_hh": torch.zeros(4 * width)}).items()
@@ -63,8 +63,8 @@ def translate(translator, sources, size, ratio):
 def main():
     job = json.loads(Path(sys.argv[1]).read_text())
     config, model, vocabs = make_model(job["model"], {"compute_dtype": "fp32"}, 0.0)
-    load_weights(model.eval(), job["weights"], job["model"])
-    options = InferenceConfig(
+    load_weights(model.eval(), job["weights"], job["model"], job["logit_gain"])
+    options = PredictConfig.model_construct(
         beam_size=job["beam"], length_penalty="wu", alpha=job["length_penalty"], max_length_ratio=0, ban_unk_token=True
     )
     translator = Translator(model, vocabs, options, config.model, -1, GNMTGlobalScorer.from_config(options))

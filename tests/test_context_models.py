@@ -87,7 +87,8 @@ def test_an_empty_context_gives_finite_gradients_and_none_for_its_encoder(family
     assert unused and not any(map(np.any, unused))
 
 
-def test_the_recurrence_has_a_plain_scans_gradients():
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("bfloat16", 0.05)])
+def test_the_recurrence_has_a_plain_scans_gradients(dtype, tolerance):
     def cell(dot, bias, carry, x):
         carry = jnp.tanh(dot("shared", carry) + x + bias)
         return carry, dot("own", carry) * carry[..., :1]
@@ -98,10 +99,10 @@ def test_the_recurrence_has_a_plain_scans_gradients():
     shapes = {"shared": np.zeros((4, 4)), "own": np.zeros((3, 4, 5))}, np.zeros(4), np.zeros((3, 2, 4))
     arguments = randomised((*shapes, np.zeros((6, 3, 2, 4))))
     ours, expected = (
-        jax.grad(lambda given, scan=scan: jnp.sum(jnp.sin(scan(cell, jnp.float32, *given))))(arguments)
+        jax.grad(lambda given, scan=scan: jnp.sum(jnp.sin(scan(cell, dtype, *given))))(arguments)
         for scan in (recur, plain)
     )
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), ours, expected)
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=tolerance), ours, expected)
 
 
 @pytest.mark.parametrize(("family", "kind"), [("lstm", "hierarchical"), ("transformer", "concat")])
@@ -118,4 +119,5 @@ def test_beam_scores_equal_forced_scores(family, kind):
     batch = batch_for(kind, rows, (9, 20, 7))
     scores = np.sum(forced.log_probabilities(model, params, batch) * (batch.target.segments > 0), axis=1)
     assert lengths.max() > 5 and SEPARATOR not in found.tokens
-    np.testing.assert_allclose(found.scores.ravel(), scores / ((5 + lengths) / 6) ** 2, rtol=1e-4)
+    expected = np.where(lengths > 0, scores / ((5 + lengths) / 6) ** 2, -np.inf)
+    np.testing.assert_allclose(found.scores.ravel(), expected, rtol=1e-4)

@@ -99,6 +99,7 @@ def test_attention_sums_to_one_over_the_sentence_and_over_the_context(aware, doc
     assert engine.attention("en", documents[0][:1]).context.pieces == []
 
 
+@pytest.mark.slow
 def test_a_warm_start_from_a_sentence_level_run_loses_nothing(trained, corpus, tmp_path):
     keys = {"train.init_from": trained, "train.steps": 1, "train.learning_rate": 1e-12, "train.select": "loss"}
     train(tmp_path, corpus, keys | {"data.directions": "ja-vi", "context.encoder": "hierarchical"}, "context")
@@ -133,6 +134,7 @@ def paper(pronouns, tmp_path_factory):
     return folder / "run", log
 
 
+@pytest.mark.slow
 def test_the_papers_schedule_stops_at_the_fifth_halving_and_keeps_the_best(paper):
     folder, log = paper
     rows = [row for row in metrics(folder) if "dev/loss" in row]
@@ -143,18 +145,24 @@ def test_the_papers_schedule_stops_at_the_fifth_halving_and_keeps_the_best(paper
     assert "read as one document" in log
 
 
-@pytest.mark.parametrize("garble", [lambda ids: ids[ids != SEPARATOR], lambda ids: np.r_[SEPARATOR, SEPARATOR, EOS]])
-def test_a_two_to_two_output_without_its_parts_is_translated_again_alone(paper, documents, garble):
-    class Garbling(NeuralEngine):
-        def _search(self, target, beam, examples, earlier_too):
-            outputs = super()._search(target, beam, examples, earlier_too)
-            return [*map(garble, outputs)] if earlier_too else outputs
+@pytest.mark.slow
+def test_a_two_to_two_output_without_its_parts_is_translated_again_alone(paper, documents):
+    def translated(garble):
+        class Garbling(NeuralEngine):
+            def _search(self, target, beam, examples, earlier_too):
+                outputs = super()._search(target, beam, examples, earlier_too)
+                return [*map(garble, outputs)] if earlier_too else outputs
 
-    translator = Translator(Garbling.load(paper[0]))
-    found = translator.translate(documents[0])
-    assert all(found) and found[1:] == joined(translator.translate([[line] for line in documents[0][1:]]))
+        return Translator(Garbling.load(paper[0])).translate(documents[0])
+
+    no_separator, no_text = translated(lambda ids: ids[ids != SEPARATOR]), translated(lambda _: np.r_[SEPARATOR, EOS])
+    assert all(no_separator) and no_separator[1:] == no_text[1:]
+    assert set(translated(lambda _: np.r_[100, SEPARATOR, 101, SEPARATOR, 102, EOS])[2:]) == {
+        SavedModel.load(paper[0]).tokenizer.decode([102])
+    }
 
 
+@pytest.mark.slow
 def test_scoring_forces_the_earlier_translation_and_counts_only_the_last(paper, aware, documents):
     saved, pairs = (
         SavedModel.load(paper[0]),
@@ -188,6 +196,7 @@ def test_changed_boundaries_and_impossible_pairings_are_refused(aware, pronouns,
         (pronouns / "dev.docids").write_bytes(ids)
 
 
+@pytest.mark.slow
 def test_a_grid_compares_systems_over_seeds_and_resumes(corpus, tmp_path):
     shared = TINY | {"data.dir": corpus, "data.directions": "ja-vi", "train.select": "loss"}
     with pytest.raises(InputError, match="must be one of"):

@@ -7,8 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from helpers import lines_of
 
+from xljax.data.demo import demo_corpus
 from xljax.experiments.config import flatten, load_config
 from xljax.experiments.run import run
 
@@ -46,6 +49,45 @@ def test_the_demo_is_translated_without_parallel_text_and_its_vectors_gain(tmp_p
     assert results["bli"]["en-fr"]["mrr"] > results["baseline"]["bli"]["en-fr"]["mrr"]
     assert all(results["variants"][name]["bli"]["en-fr"]["p_at_1"] >= 0.9 for name in ("control", "bivec"))
     assert results["comparison"].keys() == {"fr", "control", "bivec", "reuse"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "reach"),
+    [
+        ({}, 1),
+        ({"context.sentences": 3, "context.encoder": "concat"}, 3),
+        ({"model.style": "lstm", "context.sentences": 0}, 0),
+        ({"model.style": "lstm", "context.encoder": "gate"}, 1),
+        ({"model.style": "lstm", "context.encoder": "hierarchical", "context.form": "2-to-2"}, 1),
+    ],
+)
+def test_the_demos_pronouns_are_right_as_far_back_as_the_model_sees(tmp_path, keys, reach):
+    results = run(
+        load_config(
+            "context",
+            keys
+            | {
+                "model.width": 64,
+                "train.steps": 600,
+                "train.batch_tokens": 512,
+                "train.eval_every": 600,
+                "train.select": "loss",
+            },
+        ),
+        tmp_path,
+    )
+    corpus = demo_corpus("pronouns")
+    rows = list(
+        zip(
+            *map(lines_of, (corpus / "test.antecedents", corpus / "test.en", tmp_path / "hypotheses/test.ja-en")),
+            strict=True,
+        )
+    )
+    for distance in (1, 2, 3):
+        # The pronoun is the first word.
+        written = np.mean([right.split()[0] == ours.split()[0] for back, right, ours in rows if int(back) == distance])
+        preferred = results["contrastive"]["ja-en"]["test"]["kinds"][f"{distance} back"]["accuracy"]
+        assert min(written, preferred) >= 0.95 if distance <= reach else max(written, preferred) < 0.5
 
 
 def test_the_phrase_pages_python_runs(tmp_path):

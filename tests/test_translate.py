@@ -47,7 +47,17 @@ def test_the_command_answers_before_its_input_ends(trained, translator, corpus):
     assert (answer + rest).decode().split("\n")[:-1] == translator.translate([first, "", second], to="vi")
 
 
-@pytest.mark.parametrize("arguments", [("translate", "nowhere"), ("train", "--config=nothing"), ("train",)])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("translate", "nowhere"),
+        ("train", "--config=nothing"),
+        ("train",),
+        ("evaluate", "run"),
+        ("attention", "run", "a.png"),
+        ("grid", "--config=context", "--vary", "model.width", "--config.data.dir=a b"),
+    ],
+)
 def test_a_mistake_is_one_line_and_status_2(arguments, tmp_path):
     status, out, error = xljax(*arguments, cwd=tmp_path)
     assert (status, out, error.count("\n")) == (2, "", 1)

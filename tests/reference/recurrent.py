@@ -69,5 +69,5 @@ def logits(p, kind, example):
             context, _ = encode(p["context_encoder"], table[example.context] * width**0.5)
             c = combined(kind, d["combiner_weights"], attend("context", context, z), c, z)
         feed = np.tanh(np.r_[c, z] @ d["attentional"]["kernel"])
-        rows.append(table @ feed)
+        rows.append(4 * table @ feed)
     return np.array(rows)

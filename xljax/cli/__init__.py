@@ -46,7 +46,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     stdout: Any = sys.stdout
     stdout.reconfigure(encoding="utf-8", newline="\n")
     try:
-        arguments, unknown = parser.parse_known_args(argv)
+        words = list(sys.argv[1:] if argv is None else argv)
+        # argparse would take one that holds a space for a value of the option before it.
+        settings = [word for word in words if word.startswith("--config.") and "=" in word]
+        arguments, unknown = parser.parse_known_args([word for word in words if word not in settings])
+        unknown += settings
         if unknown and arguments.run not in (train.run, grid.run):
             parser.error(f"unrecognised arguments: {' '.join(unknown)}")
         arguments.overrides = unknown

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from xljax.data.batch import Batch, Collator, Example
+from xljax.data.context import last_sentence
 from xljax.data.packing import pack_all
 from xljax.data.text import chunked
 
@@ -36,7 +37,9 @@ def decoding_batches(
         if width == _NARROWEST or len(order) - count < 8 * rows:
             count = len(order)  # too few are left to repay another shape
         count += -count % rows
-        for indices in chunked(order[:count], rows):
+        # Rows should end together, and what they write follows the last sentence, not its context.
+        alike = sorted(order[:count], key=lambda index: -len(last_sentence(examples[index].source)))
+        for indices in chunked(alike, rows):
             filled = [[examples[index]] for index in indices] + [[]] * (rows - len(indices))
             yield indices, collate(filled, (width, target_width, int(width * _BERT_ALLOWANCE), context_width))
         order = order[count:]

@@ -90,10 +90,12 @@ def beam_search(
         state = state._replace(beams=_select(state.beams, parents))
         return _Search(tokens, live, finished, search.done | hopeless | outranked, state)
 
-    def advance_until(stop: Array | int, position: Array, search: _Search, *fixed: Any) -> tuple[Array, _Search]:
+    def advance_until(
+        stop: Array | int, position: Array, search: _Search, memories: Any, limits: Array
+    ) -> tuple[Array, _Search]:
         return jax.lax.while_loop(
             lambda at: ~at[1].done.all() & (at[0] < stop),
-            lambda at: (at[0] + 1, advance(at[1], *fixed, at[0])),
+            lambda at: (at[0] + 1, advance(at[1], memories, limits, at[0])),
             (position, search),
         )
 

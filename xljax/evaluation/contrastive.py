@@ -16,7 +16,7 @@ _FORM = '{"source": [EARLIER, SENTENCE], "target": [EARLIER, RIGHT], "wrong": [W
 
 class Item(NamedTuple):
     source: Window
-    candidates: list[Window]  # the right one first
+    candidates: Sequence[Window]  # the right one first
     kind: str
 
 

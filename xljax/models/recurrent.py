@@ -14,6 +14,9 @@ from xljax.models.layers import Noise, Tokens, as_packed, previous_tokens, unifo
 from xljax.models.lstm import Attended, DecoderCarry, LstmDecoder, LstmEncoder, Reading
 from xljax.runtime.matmul import matmul
 
+# Without it the output's tanh must saturate to give sharp probabilities, and learning is slow.
+LOGIT_GAIN = 4.0
+
 
 class Memories(NamedTuple):
     attended: dict[str, Attended]
@@ -92,4 +95,4 @@ class Recurrent(nn.Module):
 
     @nn.nowrap
     def _logits(self, x: Array) -> Array:
-        return matmul(x, self.embedding[: self.outputs], self.dtype, transpose=True)
+        return matmul(LOGIT_GAIN * x, self.embedding[: self.outputs], self.dtype, transpose=True)

@@ -87,7 +87,8 @@ def derive(config: ConfigDict, work: Workload) -> None:
 
     largest_batch = 2048 if on_cpu() else 8192 * jax.device_count()
     _fill(train, batch_tokens=min(largest_batch, max(512, 2 ** round(math.log2(2.5 * work.train**0.5)))))
-    _fill(train, precision=fastest_precision(), learning_rate=0.01 if train.optimizer == "muon" else 1e-3)
+    muon_rate = 0.02 if model.style == "lstm" else 0.01
+    _fill(train, precision=fastest_precision(), learning_rate=muon_rate if train.optimizer == "muon" else 1e-3)
     if train.minutes is None and train.schedule == "halving":
         _fill(train, steps=most_steps(config, work))
     elif train.minutes is None:
