@@ -68,15 +68,14 @@ def beam_search(
 
     def advance(search: _Search, memories: Any, limits: Array, position: Array) -> _Search:
         logits, state = step(memories, search.state, search.previous, position)
-        scores = (search.live.scores - jax.nn.logsumexp(logits, axis=-1))[..., None] + logits
+        bases = search.live.scores - jax.nn.logsumexp(logits, axis=-1)
         words = jnp.arange(logits.shape[-1])
-        continues = (words != PAD) & (words != BOS) & (words != EOS) & (position + 1 < limits[:, None])
-        if allowed is not None:
-            continues &= allowed
-        best, parents, tokens = _top_extensions(jnp.where(continues[:, None], scores, -jnp.inf), beam)
+        continues = (words != PAD) & (words != BOS) & (words != EOS) & (True if allowed is None else allowed)
+        best, parents, tokens = _top_extensions(logits, bases, continues)
+        best = jnp.where(position + 1 < limits[:, None], best, -jnp.inf)
 
         # A hypothesis may end only where EOS ranks among the best `beam` candidates.
-        endings = scores[..., EOS]
+        endings = bases + logits[..., EOS]
         threshold = jax.lax.top_k(jnp.concatenate([best, endings], axis=1), beam)[0][:, -1:]
         endings = jnp.where((endings >= threshold) & ~search.done[:, None], endings, -jnp.inf)
         penalty = length_penalty(position + 1, alpha)
@@ -123,15 +122,26 @@ def _select(tree: Any, beams: Int[Array, "batch beam"]) -> Any:
     return jax.tree.map(lambda array: jax.vmap(lambda row, chosen: row[chosen])(array, beams), tree)
 
 
-def _top_extensions(scores: Float[Array, "batch beam vocabulary"], count: int) -> tuple[Array, Array, Array]:
-    """The best scores, with their beams and tokens.
+def _top_extensions(
+    logits: Float[Array, "batch beam vocabulary"],
+    bases: Float[Array, "batch beam"],
+    allowed: Bool[Array, " vocabulary"],
+) -> tuple[Array, Array, Array]:
+    """A beam's worth of the best sums of a base and a logit, with their beams and tokens.
 
-    `max` is far cheaper than `top_k`, and the best `count` entries lie in the `count` blocks with the best maxima.
+    `max` is far cheaper than `top_k`, and the best n entries lie in the n blocks with the best maxima.
+    So the logits are read once, and only those blocks are looked at again.
     """
-    batch, _, vocabulary = scores.shape
-    scores = jnp.pad(scores, ((0, 0), (0, 0), (0, -vocabulary % _BLOCK)), constant_values=-jnp.inf)
-    blocks = scores.reshape(batch, -1, _BLOCK)
-    chosen = jax.lax.top_k(blocks.max(axis=-1), count)[1]
-    best, places = jax.lax.top_k(_select(blocks, chosen).reshape(batch, -1), count)
-    beams, tokens = jnp.divmod(_select(chosen, places // _BLOCK) * _BLOCK + places % _BLOCK, scores.shape[-1])
-    return best, beams, jnp.minimum(tokens, vocabulary - 1)
+    batch, beam, vocabulary = logits.shape
+    padding = ((0, 0), (0, 0), (0, -vocabulary % _BLOCK))
+    masked = jnp.pad(logits + jnp.where(allowed, 0, -jnp.inf), padding, constant_values=-jnp.inf)
+    peaks = masked.reshape(batch, beam, -1, _BLOCK).max(axis=-1) + bases[..., None]
+    beams, blocks = jnp.divmod(jax.lax.top_k(peaks.reshape(batch, -1), beam)[1], peaks.shape[-1])
+    places = blocks[..., None] * _BLOCK + jnp.arange(_BLOCK)
+    words = jnp.minimum(places, vocabulary - 1)
+    scores = (
+        jax.vmap(lambda row, *index: row[index])(logits, beams[..., None], words) + _select(bases, beams)[..., None]
+    )
+    scores = jnp.where((places < vocabulary) & allowed[words], scores, -jnp.inf)
+    best, chosen = jax.lax.top_k(scores.reshape(batch, -1), beam)
+    return best, _select(beams, chosen // _BLOCK), _select(words.reshape(batch, -1), chosen)
