@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.flatten_util import ravel_pytree
 from reference import recurrent
 
 from xljax.data.batch import Collator, Example
@@ -85,6 +86,16 @@ def test_an_empty_context_gives_finite_gradients_and_none_for_its_encoder(family
     assert all(np.isfinite(grad).all() for grad in jax.tree.leaves(grads)) and np.any(grads["embedding"])
     unused = jax.tree.leaves([grad for name, grad in grads.items() if name.startswith("context_encoder")])
     assert unused and not any(map(np.any, unused))
+
+
+def test_the_lstm_trains_and_searches_in_bfloat16():
+    model, params = build("lstm", "hierarchical")
+    half, batch = model.clone(dtype="bfloat16"), batch_for("hierarchical", [[FIRST], [SECOND]])
+    ours, exact = (
+        ravel_pytree(jax.jit(jax.grad(lambda p, m=m: loss_sums(m, p, batch)["loss"]))(params))[0] for m in (half, model)
+    )
+    assert np.linalg.norm(ours - exact) < 0.1 * np.linalg.norm(exact)
+    assert np.isfinite(search(half, params, batch, np.ones(WORDS, bool), beam=1, alpha=0.0, ratio=1.0).scores).all()
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("bfloat16", 0.05)])

@@ -24,19 +24,25 @@ Cell = Callable[[Dot, Any, Any, Any], tuple[Any, Any]]
 
 
 def plain_dot(matrices: Matrices, dtype: DTypeLike) -> Dot:
-    return lambda name, x: matmul(x, matrices[name], dtype)
+    operands = _operands(matrices, dtype)
+    return lambda name, x: matmul(x, operands[name], operands[name].dtype)
+
+
+def _operands(matrices: Matrices, dtype: DTypeLike) -> Matrices:
+    # XLA on a CPU has no bfloat16 kernel for some of the products with a matrix for each row.
+    return {name: matrix.astype(dtype) if matrix.ndim == 2 else matrix for name, matrix in matrices.items()}
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
 def recur(cell: Cell, dtype: DTypeLike, matrices: Matrices, constants: Any, carry: Any, inputs: Any) -> Any:
     """The cell's outputs at each position. Time is the first axis of those and of `inputs`."""
-    dot = plain_dot({name: matrix.astype(dtype) for name, matrix in matrices.items()}, dtype)
-    return jax.lax.scan(functools.partial(cell, dot, constants), carry, inputs)[1]
+    return jax.lax.scan(functools.partial(cell, plain_dot(matrices, dtype), constants), carry, inputs)[1]
 
 
 def _forward(cell: Cell, dtype: DTypeLike, matrices: Matrices, constants: Any, carry: Any, inputs: Any) -> Any:
     # Cast and transposed once, and not at every position.
-    pairs = {name: (matrix.astype(dtype), transposed(matrix.astype(dtype))) for name, matrix in matrices.items()}
+    matrices = _operands(matrices, dtype)
+    pairs = {name: (matrix, transposed(matrix)) for name, matrix in matrices.items()}
 
     def tapped(constants: Any, carry: Any, inputs: Any, taps: Any) -> Any:
         """One position. The taps are zeros added to the products, so their gradients are the products'."""
@@ -69,7 +75,8 @@ def _backward(cell: Cell, dtype: DTypeLike, saved: Any, grad: Any) -> tuple[Any,
                 *matrices[name].shape[:-2], -1, x.shape[-1]
             )
 
-        return matmul(transposed(merged(operands[name]).astype(dtype)), merged(taps[name]), dtype)
+        kind = matrices[name].dtype
+        return matmul(transposed(merged(operands[name]).astype(kind)), merged(taps[name]), kind)
 
     return {name: gradient(name) for name in matrices}, *others
 

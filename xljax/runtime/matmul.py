@@ -58,7 +58,8 @@ def _backward(dtype: jnp.dtype, transpose: bool, saved: tuple[Array, ...], grad:
     else:
         # Logits dwarf the other two, so those are the ones to copy.
         right_grad = _dot(transposed(left), grad, False)
-        right_grad = transposed(right_grad) if transpose else right_grad
+        # Without the barrier XLA would swap the operands back.
+        right_grad = transposed(jax.lax.optimization_barrier(right_grad)) if transpose else right_grad
     return left_grad.astype(like_left.dtype), right_grad.astype(like_right.dtype)
 
 

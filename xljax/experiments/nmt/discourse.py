@@ -47,9 +47,10 @@ def contrasted(translator: Translator, sets: ContrastiveSets) -> dict[str, Any]:
 
 
 def draw_attention(translator: Translator, part: Part, folder: Path) -> None:
-    """Of the first line that has as much context as any."""
+    """Of a line of middling length that has as much context as any."""
     contexts = part.contexts(translator.context_sentences)
     windows = [[*context, line] for context, line in zip(contexts, part.read(iter(part.source)), strict=True) if line]
-    if windows:
-        picture = translator.attention(max(windows, key=len), to=part.direction.target)
+    most = max(map(len, windows), default=0)
+    if fullest := sorted((window for window in windows if len(window) == most), key=lambda window: len(window[-1])):
+        picture = translator.attention(fullest[len(fullest) // 2], to=part.direction.target)
         write_bytes(folder / f"{part.split}.{part.name}.svg", picture)
