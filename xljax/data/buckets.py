@@ -7,6 +7,7 @@ import numpy as np
 from xljax.data.batch import Batch, Collator, Example
 from xljax.data.context import last_sentence
 from xljax.data.packing import pack_all
+from xljax.data.sampler import round_up
 from xljax.data.text import chunked
 
 _NARROWEST = 32
@@ -50,9 +51,9 @@ def scoring_batches(
 ) -> Iterator[tuple[list[int], Batch]]:
     """Packed rows of one shape, with the indices of their examples in reading order."""
     lengths = np.array([example.lengths for example in examples])
-    widths = _NARROWEST * -(np.maximum(lengths.max(axis=0), 1) // -_NARROWEST)
-    packed = pack_all(lengths, widths, np.random.default_rng(0), np.arange(len(lengths)))
+    widths = [round_up(max(1, longest), _NARROWEST) for longest in lengths.max(axis=0)]
+    packed = pack_all(lengths, np.array(widths), np.random.default_rng(0), np.arange(len(lengths)))
     height = max(1, batch_tokens // widths[1])
     for group in chunked(packed, height):
         rows = [[examples[index] for index in row] for row in group] + [[]] * (height - len(group))
-        yield [index for row in group for index in row], collate(rows, widths.tolist())
+        yield [index for row in group for index in row], collate(rows, widths)
