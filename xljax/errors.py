@@ -9,6 +9,10 @@ class DivergedError(FloatingPointError):
     """Training produced a loss or a weight that is not finite."""
 
 
+class CollapsedError(RuntimeError):
+    """An unsupervised model only ever copied its input."""
+
+
 class Preempted(Exception):
     """A signal stopped training, after a checkpoint was saved."""
 

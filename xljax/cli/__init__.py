@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from xljax import __version__
-from xljax.cli import attention, bli, embed, evaluate, export, grid, lookup, score, train, translate
+from xljax.cli import attention, bli, embed, evaluate, export, grid, latent, lookup, score, train, translate
 from xljax.cli import map as map_command
-from xljax.errors import DivergedError, InputError, Preempted
+from xljax.errors import CollapsedError, DivergedError, InputError, Preempted
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="xljax", description="Translation where parallel text is scarce.")
     parser.add_argument("--version", action="version", version=f"xljax {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (train, grid, translate, score, evaluate, attention, embed, map_command, bli, lookup, export):
+    for module in (train, grid, translate, score, evaluate, attention, latent, embed, map_command, bli, lookup, export):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
@@ -65,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader, such as `head`, has what it wanted. This stops Python's own complaint at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (DivergedError, OSError) as error:
+    except (CollapsedError, DivergedError, OSError) as error:
         return _fail(error, 1)
     return 0
 

@@ -24,6 +24,7 @@ def run_lines(results: dict[str, Any], workdir: str) -> Iterator[str]:
     for label, stage in stages.items():
         yield from (label + line for line in (*translation_lines(stage), *_vector_lines(stage)))
     yield from _pseudo_corpus_lines(results)
+    yield from latent_lines(results)
     yield ""
     if "alignment" in results:
         yield f"To look up words: xljax lookup {shlex.quote(workdir)} WORD"
@@ -75,6 +76,16 @@ def translation_lines(stage: dict[str, Any]) -> Iterator[str]:
             kinds = "".join(f"  {kind}: {100 * part['accuracy']:.1f}" for kind, part in scores["kinds"].items())
             figure = f"accuracy {100 * scores['accuracy']:.1f} of {scores['items']} items"
             yield f"contrastive {direction} {name}  {figure}{kinds}"
+
+
+def latent_lines(results: dict[str, Any]) -> Iterator[str]:
+    for pair, moments in results.get("latent", {}).items():
+        for moment, figures in moments.items():
+            yield (
+                f"latent {pair} {moment:>6}  nearest is the translation {figures['nearest_is_translation']:.1%}  "
+                f"language probe {figures['language_probe']:.1%}  "
+                f"language is {figures['language_in_first_component']:.1%} of the first component"
+            )
 
 
 def _vector_lines(stage: dict[str, Any]) -> Iterator[str]:

@@ -12,7 +12,7 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
         "--config",
         required=True,
         metavar="NAME[:paper]",
-        help="multilingual, bert_fused, context, mapping, pbsmt, pseudo_corpus or a file",
+        help="multilingual, bert_fused, context, unmt, mapping, pbsmt, pseudo_corpus or a file",
     )
 
 

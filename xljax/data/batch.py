@@ -72,7 +72,7 @@ def lay_out(rows: Sequence[Sequence[np.ndarray]], width: int) -> Packed:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Collator:
-    piece_sizes: np.ndarray
+    piece_sizes: np.ndarray  # for lining up with BERT
     # BERT's ids for some sentences -> their states
     bert_states: Callable[[Sequence[np.ndarray]], Sequence[np.ndarray]] | None = None
 
@@ -86,7 +86,9 @@ class Collator:
             return Batch(source, target, None, context)
         pieces = [[example.bert for example in row if example.bert is not None] for row in rows]
         sizes = lay_out([[sentence.sizes for sentence in row] for row in pieces], widths[2])
-        found = np.concatenate(self.bert_states([sentence.ids for row in pieces for sentence in row]))
+        read = [sentence.ids for row in pieces for sentence in row if len(sentence.ids)]
+        # Where BERT is to read nothing, one piece still tells its width and type.
+        found = np.concatenate(self.bert_states(read or [np.zeros(1, np.int32)]))[: sum(map(len, read))]
         states = np.zeros((*sizes.tokens.shape, found.shape[1]), found.dtype)
         states[sizes.segments > 0] = found
         bert = BertStates(states, sizes.segments, sizes.tokens, self.piece_sizes[source.tokens])

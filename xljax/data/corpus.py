@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,20 @@ class Text:
 
     def __len__(self) -> int:
         return len(self.hashes)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Joined(Text):
+    """Several files of one language, end to end."""
+
+    parts: Sequence[Text] = ()
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(self.parts)
+
+    @functools.cached_property
+    def hashes(self) -> np.ndarray:
+        return np.concatenate([part.hashes for part in self.parts])
 
 
 def corpus_files(folder: Path, splits: Collection[str]) -> dict[tuple[str, str], Path]:

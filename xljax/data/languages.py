@@ -26,6 +26,10 @@ class Direction(NamedTuple):
     def __str__(self) -> str:
         return f"{self.source}-{self.target}"
 
+    @property
+    def reverse(self) -> "Direction":
+        return Direction(self.target, self.source)
+
 
 def normalise(code: str) -> str:
     """`zh-CN` as `zh_cn`."""

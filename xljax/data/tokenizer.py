@@ -9,6 +9,7 @@ import numpy as np
 import sentencepiece
 from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
+from xljax.data.languages import Direction
 from xljax.data.symbols import BOS, EOS, PAD, UNK
 from xljax.data.text import clean
 from xljax.runtime.workers import cpu_count
@@ -84,6 +85,14 @@ class Tokenizer:
 
     def tag(self, language: str) -> int:
         return self.pieces.index(tag_piece(language))
+
+    def lead(self, direction: Direction) -> int:
+        """The id that starts a source."""
+        return self.tag(direction.target)
+
+    def of(self, language: str) -> "Tokenizer":
+        """What cuts and joins that language's text: for subwords, the same for all."""
+        return self
 
     def encode(self, lines: Sequence[str]) -> list[np.ndarray]:
         """Each line's ids, then EOS."""

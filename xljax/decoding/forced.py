@@ -1,4 +1,4 @@
-"""What a model makes of a translation that it is given."""
+"""What a model makes of a sentence, or of a translation that it is given."""
 
 import functools
 from typing import Any
@@ -29,3 +29,10 @@ def attention(model: nn.Module, params: Any, batch: Batch) -> dict[str, Float[Ar
     for (*_, name), weights in flatten_dict(state["intermediates"]).items():
         found.setdefault(name, []).extend(weights)
     return {name: jnp.mean(jnp.stack(found[name]), axis=0) for name in ("source", "context") if name in found}
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def summaries(model: nn.Module, params: Any, batch: Batch) -> Float[Array, "batch width"]:
+    """The encoder's one vector for each row's sentence."""
+    found: Any = model.apply({"params": params}, batch.source, batch.bert, batch.context, method="summarise")
+    return found

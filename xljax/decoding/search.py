@@ -6,11 +6,11 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool
+from jaxtyping import Array, Bool, Int
 
 from xljax.data.batch import Batch, Packed
-from xljax.data.symbols import SEPARATOR
-from xljax.decoding.beam import Hypotheses, beam_search
+from xljax.data.symbols import EOS, SEPARATOR
+from xljax.decoding.beam import DecoderState, Hypotheses, Step, beam_search
 from xljax.runtime.hardware import on_cpu
 
 _SLACK = 10
@@ -48,7 +48,6 @@ def search(
 
     With `earlier_too`, the sentences of its context are translated before it.
     """
-    apply: Any = functools.partial(model.apply, {"params": params})
     wanted = _in_last_sentence(batch.source)
     if earlier_too:
         wanted = jnp.hstack([row.segments > 0 for row in (batch.source, batch.context) if row is not None])
@@ -56,9 +55,44 @@ def search(
     limits = jnp.where(lengths > 0, (ratio * lengths).astype(jnp.int32) + _SLACK, 0)
     length = int(ratio * wanted.shape[1]) + _SLACK + 1
     allowed = allowed.at[SEPARATOR].set(earlier_too)
-    memories = apply(batch.source, batch.bert, batch.context, method="encode")
-    state = apply(memories, beam, length, method="init_state")
-    step, group = functools.partial(apply, method="step"), -(_GROUP_HYPOTHESES // -beam) if _regroups(model) else 0
+    step, memories, state = _begin(model, params, batch, beam, length)
+    group = -(_GROUP_HYPOTHESES // -beam) if _regroups(model) else 0
     return beam_search(
         step, memories, state, limits, beam=beam, length=length, alpha=alpha, allowed=allowed, group=group
     )
+
+
+def greedy(
+    model: nn.Module,
+    params: Any,
+    batch: Batch,
+    allowed: Bool[Array, "batch outputs"],
+    limits: Int[Array, " batch"],
+    length: int,
+    heat: float = 0,
+    key: Array | None = None,
+) -> Int[Array, "batch length"]:
+    """For use inside a step, where each row may be for another language."""
+    step, memories, state = _begin(model, params, batch, 1, length)
+    # EOS stays possible, since a row at its limit must end.
+    barred = jnp.where(allowed.at[:, SEPARATOR].set(False).at[:, EOS].set(True), 0, -jnp.inf)[:, None]
+    seed = jax.random.bits(key) if heat else None
+
+    def within_language(*arguments: Any) -> tuple[Array, DecoderState]:
+        logits, state = step(*arguments)
+        if heat:
+            from xljax.runtime.noise import hashed
+
+            bits = hashed(
+                jnp.arange(logits.size, dtype=jnp.uint32).reshape(logits.shape), seed + arguments[-1].astype(jnp.uint32)
+            )
+            logits = logits - heat * jnp.log(-jnp.log(((bits >> 9) + 0.5) / 2**23))
+        return logits + barred, state
+
+    return beam_search(within_language, memories, state, limits, beam=1, length=length, alpha=0).tokens[:, 0]
+
+
+def _begin(model: nn.Module, params: Any, batch: Batch, beam: int, length: int) -> tuple[Step, Any, DecoderState]:
+    apply: Any = functools.partial(model.apply, {"params": params})
+    memories = apply(batch.source, batch.bert, batch.context, method="encode")
+    return functools.partial(apply, method="step"), memories, apply(memories, beam, length, method="init_state")

@@ -22,7 +22,7 @@ from xljax.errors import InputError
 from xljax.runtime.hardware import fastest_precision
 from xljax.runtime.progress import log
 
-ALGORITHMS = ("fast", "paper")
+ALGORITHMS = ("fast", "paper", "none")
 INITS = ("auto", "unsupervised", "identical")
 _LEAST_AGREEMENT = 0.3
 _LEAST_HELD_OUT = 0.05
@@ -90,6 +90,9 @@ class Aligner:
 
     def align(self) -> tuple[Maps, dict[str, Any]]:
         """The maps, and a report on how they were found and whether they can be trusted."""
+        if self._settings.algorithm == "none":
+            maps = Maps(*[jnp.eye(self._x.shape[1])] * 2)
+            return maps, self._report("given", self._agreement_of(maps), None) | {"pairs": 0, "iterations": 0}
         paper = self._settings.algorithm == "paper"
         maps, pairs, report = self._as_paper() if paper else self._from_coarse_to_fine()
         steps = (0 if paper else _REFINE_STEPS) if self._settings.refine_steps is None else self._settings.refine_steps
@@ -149,12 +152,14 @@ class Aligner:
                 log.info("Self-learning from the %s seed, keeping each score with chance %g", init, keep)
                 state, pairs = self._learn(state, self._settings.words, DroppedScores(keep), rotated)
             maps = self._fit(pairs, reweighted)
-            frequent = _mutual(self._x[: _FIRST.words], self._y[: _FIRST.words], maps).rows()
-            if (agreement := self._agreement(_FIRST, frequent)) < _LEAST_AGREEMENT:
-                agreement = self._agreement(_WHOLE, frequent)
-            if agreement >= _LEAST_AGREEMENT:
+            if (agreement := self._agreement_of(maps)) >= _LEAST_AGREEMENT:
                 break
         return maps, pairs, self._report(init, agreement, None)
+
+    def _agreement_of(self, maps: Maps) -> float:
+        frequent = _mutual(self._x[: _FIRST.words], self._y[: _FIRST.words], maps).rows()
+        agreement = self._agreement(_FIRST, frequent)
+        return agreement if agreement >= _LEAST_AGREEMENT else self._agreement(_WHOLE, frequent)
 
     def _seeds(self, profile_words: int, rank_weight: float) -> Iterator[tuple[str, np.ndarray]]:
         for name, pairs in (("dictionary", self._given), ("identical", self._identical)):

@@ -19,7 +19,7 @@ _PACKAGE = Path(__file__).parents[1]
 _SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 _FILE = "config.json"
 # What runs that were saved without these keys were trained with.
-_IMPLIED = {"context.sentences": 0}
+_IMPLIED = {"context.sentences": 0, "data.mono": "", "data.use": "parallel", "embed.vectors": ""}
 
 
 def split_preset(spec: str) -> tuple[str, str]:

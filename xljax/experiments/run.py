@@ -12,7 +12,7 @@ from xljax.runtime.files import PathLike, read_json, user_path, write_json
 from xljax.runtime.progress import log
 from xljax.runtime.run_folder import claim
 
-_EXPERIMENTS = ("nmt", "mapping", "pbsmt", "pseudo_corpus")
+_EXPERIMENTS = ("nmt", "unmt", "mapping", "pbsmt", "pseudo_corpus")
 
 
 def checked(config: ConfigDict) -> ConfigDict:

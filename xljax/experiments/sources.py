@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 _DEMO_DIRECTIONS = {"plain": "ja-vi,vi-ja", "pronouns": "ja-en"}
 _MOST_HELD_OUT = 1000
+HELPER = "helper"  # the split of a training part that only serves back-translation
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -50,6 +51,18 @@ class Part:
     def read(self, lines: Iterator[T]) -> list[T]:
         return list(compress(lines, self.chosen))
 
+    def reversed(self) -> "Part":
+        """The same pairs the other way, to teach a model to back-translate."""
+        name, direction = f"{self.name} reversed", self.direction.reverse
+        return Part(HELPER, name, direction, self.target, self.source, self.chosen, self.documents)
+
+    def without(self, held_out: np.ndarray) -> np.ndarray:
+        """A flag for each line that is neither held out nor a repeat of one that is."""
+        pairs = self.source.hashes ^ (self.target.hashes >> 1)
+        unseen = ~np.isin(pairs, pairs[held_out])
+        # In a corpus that is mostly repeats, leaving them all out would leave too little to learn from.
+        return unseen if unseen.mean() > 0.5 else ~held_out
+
     def contexts(self, sentences: int) -> list[Context]:
         """The source lines before each chosen one, whether or not those are chosen."""
         numbers = np.arange(len(self.documents) - 1).repeat(np.diff(self.documents))
@@ -63,6 +76,9 @@ class Sources:
     test: list[Part]
     directions: list[Direction]
     held_out: int  # lines of train that serve as dev
+    # For each direction that learns by back-translation, its target's monolingual text; and the lines held out of it.
+    mono: list[Part] = dataclasses.field(default_factory=list)
+    round_trip: list[Part] = dataclasses.field(default_factory=list)
 
     @property
     def scored(self) -> list[Part]:
@@ -82,17 +98,19 @@ class Sources:
     @property
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
-        for part in (*self.train, *self.dev):
+        for part in (*self.train, *self.dev, *self.mono):
             digest.update(part.source.hashes.tobytes() + part.target.hashes.tobytes())
         return digest.hexdigest()[:16]
 
     def seen_in_training(self, part: Part) -> int:
-        """How many of the part's source lines are also training lines."""
-        sides = [
-            (p, side) for p in self.train for side in (p.source, p.target) if side.language == part.direction.source
-        ]
-        known = np.concatenate([side.hashes[p.chosen] for p, side in sides])
-        return int(np.isin(part.source.hashes[part.chosen & part.source.filled], known).sum())
+        """How many of the part's source lines are also training lines, or have their reference in monolingual text."""
+
+        def among(text: Text, parts: list[Part]) -> np.ndarray:
+            sides = ((p, side) for p in parts for side in (p.source, p.target) if side.language == text.language)
+            known = np.concatenate([text.hashes[:0], *(side.hashes[p.chosen] for p, side in sides)])
+            return np.isin(text.hashes, known) & text.filled
+
+        return int(np.sum(part.chosen & (among(part.source, self.train + self.mono) | among(part.target, self.mono))))
 
 
 def gather(config: ConfigDict) -> Sources:
@@ -112,9 +130,7 @@ def gather(config: ConfigDict) -> Sources:
         held_out = int(chosen.sum())
         dev += [dataclasses.replace(part, split="dev", chosen=chosen) for part in lacking]
         # Out of every direction, and with their repeats, or dev would measure memory.
-        train = [
-            dataclasses.replace(p, chosen=_without(p, chosen)) if len(p.chosen) == len(chosen) else p for p in train
-        ]
+        train = [dataclasses.replace(p, chosen=p.without(chosen)) if len(p.chosen) == len(chosen) else p for p in train]
         log.info("%s has no dev set, so %d lines of train are held out as one", main.folder, held_out)
 
     # A file that serves several directions is read once.
@@ -124,7 +140,7 @@ def gather(config: ConfigDict) -> Sources:
         part = _part(corpus, "train", corpus.directions(name)[0])
         assert part is not None
         if held_out and corpus.folder == main.folder:
-            part = dataclasses.replace(part, chosen=_without(part, chosen))
+            part = dataclasses.replace(part, chosen=part.without(chosen))
         source, target = spaced_like_main(part.source), spaced_like_main(part.target)
         train.append(dataclasses.replace(part, name=f"{folder}:{part.direction}", source=source, target=target))
     return Sources(train, dev, test, directions, held_out)
@@ -170,13 +186,6 @@ def _hold_out(parts: list[Part]) -> np.ndarray:
         True
     )
     return chosen
-
-
-def _without(part: Part, held_out: np.ndarray) -> np.ndarray:
-    pairs = part.source.hashes ^ (part.target.hashes >> 1)
-    unseen = ~np.isin(pairs, pairs[held_out])
-    # In a corpus that is mostly repeats, leaving them all out would leave too little to learn from.
-    return unseen if unseen.mean() > 0.5 else ~held_out
 
 
 def _spaced_like(main: Corpus, text: Text) -> Text:

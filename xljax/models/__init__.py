@@ -3,7 +3,8 @@
 from xljax.data.batch import BertStates, Packed
 from xljax.models.bert import Bert
 from xljax.models.recurrent import Recurrent
+from xljax.models.shared_encoder import SharedEncoder
 from xljax.models.text_cnn import TextCnn
 from xljax.models.transformer import Transformer
 
-__all__ = ["Bert", "BertStates", "Packed", "Recurrent", "TextCnn", "Transformer"]
+__all__ = ["Bert", "BertStates", "Packed", "Recurrent", "SharedEncoder", "TextCnn", "Transformer"]

@@ -65,6 +65,18 @@ def _edges(segments: Array) -> tuple[Array, Array]:
     return segments != padded[:, :-2], segments != padded[:, 2:]
 
 
+def _ends(reading: Reading, segments: Array, directions: tuple[Vectors, Vectors]) -> Vectors:
+    """For each of `segments`, what both directions hold once they have read that sentence."""
+    same, (first, last) = same_sentence(segments, reading.segments), _edges(reading.segments)
+    ends = zip((last, first), directions, strict=True)
+    return jnp.concatenate([matmul(1.0 * (same & end[:, None]), part) for end, part in ends], axis=-1)
+
+
+def summary(reading: Reading) -> Float[Array, "batch width"]:
+    """The output that the decoder's top layer starts from, for each row's first sentence."""
+    return _ends(reading, jnp.ones((len(reading.segments), 1)), reading.layers[-1][0])[:, 0]
+
+
 class LstmEncoder(nn.Module):
     """Bidirectional, with half of `width` in each direction."""
 
@@ -132,15 +144,9 @@ class LstmDecoder(nn.Module):
 
     def start(self, source: Reading, segments: Array) -> DecoderCarry:
         """For each of `segments`, the encoder's summary of that sentence, from its top layers."""
-        same, (first, last) = same_sentence(segments, source.segments), _edges(source.segments)
-
-        def summary(directions: tuple[Vectors, Vectors]) -> Array:
-            ends = zip((last, first), directions, strict=True)
-            return jnp.concatenate([matmul(1.0 * (same & end[:, None]), part) for end, part in ends], axis=-1)
-
         # A decoder that is deeper than the encoder repeats the lowest.
         chosen = [source.layers[max(0, len(source.layers) - self.layers + index)] for index in range(self.layers)]
-        layers = [(summary(output), summary(cell)) for output, cell in chosen]
+        layers = [(_ends(source, segments, output), _ends(source, segments, cell)) for output, cell in chosen]
         return DecoderCarry(layers, jnp.zeros_like(layers[0][0]))
 
     def __call__(

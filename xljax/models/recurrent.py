@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int
 from xljax.decoding.beam import DecoderState
 from xljax.models.combiners import COMBINERS, ContextKind, require_context
 from xljax.models.layers import Noise, Tokens, as_packed, previous_tokens, uniform
-from xljax.models.lstm import Attended, DecoderCarry, LstmDecoder, LstmEncoder, Reading
+from xljax.models.lstm import Attended, DecoderCarry, LstmDecoder, LstmEncoder, Reading, summary
 from xljax.runtime.matmul import matmul
 
 # Without it the output's tanh must saturate to give sharp probabilities, and learning is slow.
@@ -21,6 +21,9 @@ LOGIT_GAIN = 4.0
 class Memories(NamedTuple):
     attended: dict[str, Attended]
     start: DecoderCarry
+
+    def for_search(self, beam: int) -> DecoderState:
+        return DecoderState(jax.tree.map(lambda array: array.repeat(beam, axis=1), self.start))
 
 
 class Recurrent(nn.Module):
@@ -68,8 +71,13 @@ class Recurrent(nn.Module):
         reading, attended = self._read(source, context, Noise(None))
         return Memories(attended, self.decoder.start(reading, jnp.ones((len(reading.segments), 1))))
 
+    def summarise(
+        self, source: Tokens, bert: None = None, context: Tokens | None = None
+    ) -> Float[Array, "batch width"]:
+        return summary(self._read(source, context, Noise(None))[0])
+
     def init_state(self, memories: Memories, beam: int, length: int) -> DecoderState:
-        return DecoderState(jax.tree.map(lambda array: array.repeat(beam, axis=1), memories.start))
+        return memories.for_search(beam)
 
     def step(
         self, memories: Memories, state: DecoderState, previous: Int[Array, "batch beam"], position: Array

@@ -122,6 +122,15 @@ class Transformer(nn.Module):
             for layer, memory in zip(self.decoder, memories, strict=True)
         ]
 
+    def summarise(
+        self, source: Tokens, bert: BertStates | None = None, context: Tokens | None = None
+    ) -> Float[Array, "batch width"]:
+        """The mean of the encoder's output over each row's one sentence, less its tag."""
+        source = as_packed(source)
+        counted = ((source.segments > 0) & (source.positions > 0))[..., None]
+        states = self._read(self.encoder, source, bert, Noise(None))
+        return (states * counted).sum(axis=1) / jnp.maximum(counted.sum(axis=1), 1)
+
     def init_state(self, memories: list[Memories], beam: int, length: int) -> DecoderState:
         batch = memories[0].encoder.key.shape[0]
         caches = [Cache.empty(batch, beam, length, self.heads, self.width // self.heads) for _ in memories]

@@ -11,6 +11,7 @@ from xljax.data.batch import Collator, Example
 from xljax.data.buckets import decoding_batches, scoring_batches
 from xljax.data.context import last_sentence
 from xljax.data.documents import Window
+from xljax.data.languages import Direction
 from xljax.data.symbols import EOS, PAD, SEPARATOR
 from xljax.decoding import forced
 from xljax.decoding.search import decoding_tokens, search
@@ -32,12 +33,15 @@ class NeuralEngine:
     def __init__(self, saved: SavedModel, bert: FrozenBert | None = None, cache: StateCache | None = None) -> None:
         self._saved, self._bert, self._mesh = saved, bert, make_mesh()
         # A CPU gains nothing from bfloat16 on products this small.
-        self._module = saved.card.module("float32" if on_cpu() else fastest_precision())
+        self._module = functools.partial(saved.card.module, dtype="float32" if on_cpu() else fastest_precision())
         self._params = jax.device_put(saved.params, replicated(self._mesh))
         reader = cache or bert
         self._collate = Collator(saved.tokenizer.sizes, reader.states if reader else None)
         self.directions, self.extra_directions = saved.card.directions, saved.card.extra_directions
         self.context_sentences = saved.card.context.sentences
+        # Only a model of words asks for the source's language, and it has one for each target.
+        self._into = {direction.target: direction for direction in self.extra_directions + self.directions}
+        self._readers = {saved.tokenizer.of(direction.source) for direction in self._into.values()}
 
     @classmethod
     def load(cls, folder: Path, bert: PathLike | None = None) -> "NeuralEngine":
@@ -51,19 +55,19 @@ class NeuralEngine:
         return cls(saved, frozen)
 
     def fits(self, text: str) -> bool:
-        return len(self._saved.tokenizer.encode([text])[0]) < self._saved.card.longest_source
+        return all(len(reader.encode([text])[0]) < self._saved.card.longest_source for reader in self._readers)
 
     def towards(self, target: str, source: str | None, beam: int | None) -> Callable[[Sequence[Window]], list[str]]:
         return functools.partial(self._translate, target, beam or self._saved.card.beam)
 
     def score(self, target: str, pairs: Sequence[tuple[Window, Window]]) -> list[float]:
         """The log-probability of each translation's last sentence. A 2-to-2 model is given the earlier ones."""
-        examples = self._examples(target, *zip(*pairs, strict=True))
+        examples = self._examples(self._into[target], *zip(*pairs, strict=True))
         if any(len(last_sentence(side)) > _LONGEST_SCORED for e in examples for side in (e.source, e.target)):
             raise InputError(f"a sentence to be scored has over {_LONGEST_SCORED:,} pieces; split it")
-        scores = [0.0] * len(examples)
+        scores, module = [0.0] * len(examples), self._module(target)
         for indices, batch in scoring_batches(examples, self._collate, decoding_tokens()):
-            found = np.asarray(forced.log_probabilities(self._module, self._params, shard_rows(self._mesh, batch)))
+            found = np.asarray(forced.log_probabilities(module, self._params, shard_rows(self._mesh, batch)))
             tokens, end = found[: len(batch.target.tokens)][batch.target.segments > 0], 0
             for index in indices:
                 end += len(examples[index].target)
@@ -75,7 +79,7 @@ class NeuralEngine:
         ((example, output),) = self._decoded(target, self._saved.card.beam, [window])
         example = example._replace(target=output)
         batch = self._collate([[example]], [max(1, length) for length in example.lengths])
-        found = jax.device_get(forced.attention(self._module, self._params, shard_rows(self._mesh, batch)))
+        found = jax.device_get(forced.attention(self._module(target), self._params, shard_rows(self._mesh, batch)))
         read, weights = example.source, found["source"][0]
         if example.context is not None:
             read, weights = (
@@ -85,33 +89,45 @@ class NeuralEngine:
         output, cut = last_sentence(output), len(read) - len(last_sentence(read))
         weights = weights[-len(output) :]
 
-        def labels(ids: np.ndarray) -> list[str]:
-            return ["@concat@" if piece == SEPARATOR else self._saved.tokenizer.pieces[piece] for piece in ids]
+        def labels(ids: np.ndarray, language: str) -> list[str]:
+            pieces = self._saved.tokenizer.of(language).pieces
+            return ["@concat@" if piece == SEPARATOR else pieces[piece] for piece in ids]
 
-        panels = (Panel(labels(read[part]), weights[:, part]) for part in (slice(cut), slice(cut, None)))
-        return Attention(labels(output), *panels)
+        source = self._into[target].source
+        panels = (Panel(labels(read[part], source), weights[:, part]) for part in (slice(cut), slice(cut, None)))
+        return Attention(labels(output, target), *panels)
+
+    def summaries(self, direction: Direction, lines: Sequence[str]) -> np.ndarray:
+        """The encoder's vector for each line, or for the start of one that is longer than it was trained on."""
+        card, module = self._saved.card, self._module(direction.target)
+        limits = (card.longest_source, 0, 2 * card.longest_source, 0)
+        examples = [example.clipped(limits) for example in self._examples(direction, [(line,) for line in lines])]
+        vectors = np.zeros((len(examples), card.architecture["width"]), np.float32)
+        for indices, batch in decoding_batches(examples, self._collate, decoding_tokens()):
+            found = forced.summaries(module, self._params, shard_rows(self._mesh, batch))
+            vectors[indices] = np.asarray(found)[: len(indices)]
+        return vectors
 
     def _translate(self, target: str, beam: int, windows: Sequence[Window]) -> list[str]:
-        return [self._saved.tokenizer.decode(last_sentence(ids)) for _, ids in self._decoded(target, beam, windows)]
+        writer = self._saved.tokenizer.of(target)
+        return [writer.decode(last_sentence(ids)) for _, ids in self._decoded(target, beam, windows)]
 
     def _decoded(self, target: str, beam: int, windows: Sequence[Window]) -> list[tuple[Example, np.ndarray]]:
         """Each window as it was read, and what was written for it."""
-        examples, translated = self._examples(target, windows), self._saved.card.context.translated
+        examples, translated = self._examples(self._into[target], windows), self._saved.card.context.translated
         found = list(zip(examples, self._search(target, beam, examples, translated), strict=True))
         # Where a 2-to-2 output has the wrong number of sentences, there is no telling which is wanted.
         lost = [index for index, pair in enumerate(found) if translated and not _is_whole(*pair)]
-        alone = self._examples(target, [windows[index][-1:] for index in lost])
+        alone = self._examples(self._into[target], [windows[index][-1:] for index in lost])
         for index, example, output in zip(lost, alone, self._search(target, beam, alone, False), strict=True):
             found[index] = example, output
         return found
 
     def _search(self, target: str, beam: int, examples: Sequence[Example], earlier_too: bool) -> list[np.ndarray]:
-        card, outputs = self._saved.card, [np.zeros(0, np.int32)] * len(examples)
-        for indices, batch in decoding_batches(
-            examples, self._collate, decoding_tokens(self._module) * 5 // max(beam, 5)
-        ):
+        card, module, outputs = self._saved.card, self._module(target), [np.zeros(0, np.int32)] * len(examples)
+        for indices, batch in decoding_batches(examples, self._collate, decoding_tokens(module) * 5 // max(beam, 5)):
             found = search(
-                self._module,
+                module,
                 self._params,
                 shard_rows(self._mesh, batch),
                 self._saved.allowed[target],
@@ -124,15 +140,21 @@ class NeuralEngine:
                 outputs[index] = tokens[tokens != PAD]
         return outputs
 
-    def _examples(self, target: str, windows: Sequence[Window], translations: Sequence[Window] = ()) -> list[Example]:
+    def _examples(
+        self, direction: Direction, windows: Sequence[Window], translations: Sequence[Window] = ()
+    ) -> list[Example]:
         tokenizer, form = self._saved.tokenizer, self._saved.card.context
-        texts = list({text for window in (*windows, *translations) for text in window})
-        ids, tag = dict(zip(texts, tokenizer.encode(texts), strict=True)), [tokenizer.tag(target)]
+
+        def encoded(language: str, side: Sequence[Window]) -> dict[str, np.ndarray]:
+            texts = list({text for window in side for text in window})
+            return dict(zip(texts, tokenizer.of(language).encode(texts), strict=True))
+
+        (ids, target_ids), tag = map(encoded, direction, (windows, translations)), [tokenizer.lead(direction)]
         pieces = self._bert.pieces([window[-1] for window in windows]) if self._bert else [None] * len(windows)
         examples = []
         for index, (window, bert) in enumerate(zip(windows, pieces, strict=True)):
             *sources, source = (ids[text] for text in window)
-            *targets, reference = [ids[text] for text in translations[index]] if translations else [source[:0]]
+            *targets, reference = [target_ids[text] for text in translations[index]] if translations else [source[:0]]
             reach = form.reach(sources, targets) if translations and form.translated else form.reach(sources)
             earlier = (side[max(0, len(side) - reach) :] for side in (sources, targets))
             examples.append(form.added(Example(np.concatenate([tag, source]), reference, bert), *earlier))

@@ -2,8 +2,9 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import flax.linen as nn
 import numpy as np
 import safetensors
 import safetensors.numpy
@@ -13,11 +14,16 @@ from xljax.data.context import ContextForm
 from xljax.data.languages import Direction
 from xljax.data.tokenizer import Tokenizer
 from xljax.errors import InputError
-from xljax.models import Recurrent, Transformer
+from xljax.models import Recurrent, SharedEncoder, Transformer
 from xljax.runtime.files import read_json, write_arrays, write_json
 from xljax.runtime.run_folder import PHRASES, check_format
 
+if TYPE_CHECKING:
+    from xljax.serving.word_tokenizer import WordPair
+
 TOKENIZER_FILE = "tokenizer.model"
+WORD_MODEL = "shared_lstm"  # the style that has a vocabulary of words for each language
+_KINDS = {"lstm": Recurrent, WORD_MODEL: SharedEncoder}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +42,7 @@ class BertReference:
 
 @dataclasses.dataclass(frozen=True)
 class ModelCard:
-    architecture: dict[str, Any]  # the arguments of Transformer or, where the style is "lstm", of Recurrent
+    architecture: dict[str, Any]  # a style, and the arguments of its module
     directions: list[Direction]  # those that were asked for
     extra_directions: list[Direction]
     longest_source: int  # in tokens; longer lines are split
@@ -46,18 +52,27 @@ class ModelCard:
     bert: BertReference | None
     context: ContextForm
 
-    def module(self, dtype: str = "float32") -> Transformer | Recurrent:
-        kind = Recurrent if self.architecture["style"] == "lstm" else Transformer
+    def module(self, target: str, dtype: str = "float32") -> nn.Module:
+        """What translates into `target`."""
+        kind, arguments = _KINDS.get(self.architecture["style"], Transformer), dict(self.architecture)
+        if kind is SharedEncoder:
+            arguments["target"] = arguments["languages"].index(target)
         known = {field.name for field in dataclasses.fields(kind)}
-        return kind(**{key: value for key, value in self.architecture.items() if key in known}, dtype=dtype)
+        return kind(**{key: value for key, value in arguments.items() if key in known}, dtype=dtype)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class SavedModel:
     card: ModelCard
-    tokenizer: Tokenizer
+    tokenizer: "Tokenizer | WordPair"
     allowed: dict[str, np.ndarray]  # for each target language, the outputs that it is written with
     params: Any
+
+    @property
+    def subwords(self) -> Tokenizer:
+        if not isinstance(self.tokenizer, Tokenizer):
+            raise InputError("that run has a vocabulary of words, which no other can take over; drop train.init_from")
+        return self.tokenizer
 
     def save(self, folder: Path) -> None:
         write_json(folder / "model.json", dataclasses.asdict(self.card))
@@ -77,7 +92,7 @@ class SavedModel:
         try:
             fields = read_json(folder / "model.json")
             arrays = unflatten_dict(safetensors.numpy.load_file(folder / "model.safetensors"), sep="/")
-            tokenizer = Tokenizer((folder / TOKENIZER_FILE).read_bytes())
+            tokenizer = _load_tokenizer(folder, fields["architecture"]["style"])
         except (OSError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
             raise InputError(
                 f"{folder} has a missing or damaged model file ({error}); copy the whole folder again"
@@ -86,3 +101,12 @@ class SavedModel:
         fields["bert"] = fields["bert"] and BertReference(**fields["bert"])
         fields["context"] = ContextForm(**fields.get("context", {}))
         return cls(ModelCard(**fields), tokenizer, arrays["allowed"], arrays["params"])
+
+
+def _load_tokenizer(folder: Path, style: str) -> "Tokenizer | WordPair":
+    if style != WORD_MODEL:
+        return Tokenizer((folder / TOKENIZER_FILE).read_bytes())
+    # Slow to import, and only this style needs it.
+    from xljax.serving.word_tokenizer import WordPair
+
+    return WordPair.load(folder)

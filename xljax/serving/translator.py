@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any, Protocol, overload
 
+import numpy as np
+
 from xljax.data import languages
 from xljax.data.documents import History, Window
 from xljax.data.languages import Direction
@@ -153,6 +155,17 @@ class Translator:
             raise TypeError("score takes pairs of lists; put a single sentence in a list")
         cleaned = [([*map(clean, source)], [*map(clean, translation)]) for source, translation in pairs]
         return [score for chunk in chunked(cleaned, _LINES_AT_ONCE) for score in engine.score(target, chunk)]
+
+    def encode(self, lines: Iterable[str], *, language: str, to: str | None = None) -> np.ndarray:
+        """A row for each line: the encoder's vector for it, when it is to be translated into `to`.
+
+        `language` is any of the model's, a target too. Vectors are comparable only if they have the same `to`.
+        """
+        engine, (_, target) = self._neural("encode sentences"), choose_languages(self._engine, None, to)
+        if isinstance(lines, str):
+            raise TypeError("encode takes a list of lines; put a single sentence in a list")
+        source = _known(language, sorted({*self.sources, *self.targets}), "from")
+        return engine.summaries(Direction(source, target), [*map(clean, lines)])
 
     def attention(self, lines: Sequence[str], *, to: str | None = None, source: str | None = None) -> bytes:
         """An SVG picture of where the model looks as it translates the last sentence of `lines`."""

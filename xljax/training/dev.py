@@ -36,7 +36,7 @@ def _greedy_statistics(
 class DevSet:
     def __init__(
         self,
-        model: nn.Module,
+        models: Mapping[Direction, nn.Module],
         examples: Mapping[Direction, Sequence[Example]],
         collate: Collator,
         mesh: Mesh,
@@ -44,10 +44,12 @@ class DevSet:
         ratio: float,
         earlier_too: bool,
     ) -> None:
-        self._model, self._examples, self._collate, self._mesh = model, examples, collate, mesh
+        self._models, self._examples, self._collate, self._mesh = models, examples, collate, mesh
         self._allowed, self._search = allowed, (ratio, earlier_too)
-        self._all = [example for direction in examples.values() for example in direction]
-        self._target_width = round_up(max(len(example.target) for example in self._all), 32)
+        self._by_model: dict[nn.Module, list[Example]] = {}
+        for direction, found in examples.items():
+            self._by_model.setdefault(models[direction], []).extend(found)
+        self._target_width = round_up(max(len(e.target) for found in examples.values() for e in found), 32)
 
     def __call__(self, params: Any, *, decode: bool = True) -> dict[str, float]:
         """The loss over all directions and, with `decode`, greedy BLEU on subword pieces: their mean, and each."""
@@ -57,15 +59,18 @@ class DevSet:
         return {"dev/loss": self._loss(params), "dev/piece_bleu": float(np.mean(list(bleu.values()))), **bleu}
 
     def _loss(self, params: Any) -> float:
-        batches = scoring_batches(self._all, self._collate, decoding_tokens())
-        sums = [_loss_sums(self._model, params, shard_rows(self._mesh, batch)) for _, batch in batches]
+        sums = [
+            _loss_sums(model, params, shard_rows(self._mesh, batch))
+            for model, examples in self._by_model.items()
+            for _, batch in scoring_batches(examples, self._collate, decoding_tokens())
+        ]
         loss, tokens = (sum(float(part[name]) for part in sums) for name in ("loss", "tokens"))
         return loss / tokens
 
     def _bleu(self, params: Any, direction: Direction) -> float:
-        allowed, total = self._allowed[direction.target], jnp.zeros(10, jnp.int32)
+        model, allowed, total = self._models[direction], self._allowed[direction.target], jnp.zeros(10, jnp.int32)
         for _, batch in decoding_batches(
             self._examples[direction], self._collate, 2 * decoding_tokens(), self._target_width
         ):
-            total += _greedy_statistics(self._model, params, shard_rows(self._mesh, batch), allowed, *self._search)
+            total += _greedy_statistics(model, params, shard_rows(self._mesh, batch), allowed, *self._search)
         return float(jax.jit(bleu_from_statistics)(total))

@@ -6,7 +6,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,8 @@ from xljax.training.stepper import Stepper
 _LOG_EVERY = 50
 _CHECKPOINT_SECONDS = 300
 
-Evaluate = Callable[[Any], tuple[float, dict[str, float]]]  # the merit of some weights, higher being better; metrics
+# Some weights -> their merit, higher being better, or None if they must not be kept; and metrics.
+Evaluate = Callable[[Any], tuple[float | None, dict[str, float]]]
 
 
 @dataclasses.dataclass
@@ -38,9 +39,20 @@ class Record:
 
 
 class Loop:
-    def __init__(self, stepper: Stepper, folder: Path, prepare: Callable[[Any], Any] = lambda state: state) -> None:
-        """Resumes from the folder's checkpoint, or else starts from `prepare` of a new state."""
+    def __init__(
+        self,
+        stepper: Stepper,
+        folder: Path,
+        prepare: Callable[[Any], Any] = lambda state: state,
+        watched: Collection[int] = (),
+        watch: Callable[[int, Any], object] = lambda step, weights: None,
+    ) -> None:
+        """Resumes from the folder's checkpoint, or else starts from `prepare` of a new state.
+
+        `watch` is shown the weights after each of the `watched` steps.
+        """
         self._stepper, self._checkpoints = stepper, Checkpoints(folder / "checkpoints")
+        self._watched, self._watch, self._watching_seconds = watched, watch, 0.0
         if self._checkpoints.step is None:
             self.state, self.record = prepare(stepper.init()), Record()
             self.best = self._copy_of_weights()
@@ -52,18 +64,23 @@ class Loop:
         self._log = MetricsLog(folder, self.record.step)
         self._running: list[dict[str, jax.Array]] = []
         self._logged_at, self._tokens_since, self._note = time.monotonic(), 0.0, ""
+        self._show()
 
     def pace(self, seconds: float, most_steps: int) -> float:
         """Trains for about `seconds`, and returns the seconds that a step takes."""
         self._advance()
         self._collect()
-        began, first = time.monotonic(), self.record.step
+
+        def now() -> float:
+            return time.monotonic() - self._watching_seconds
+
+        began, first = now(), self.record.step
         with progress("Timing the first steps", round(seconds)) as report:
-            while self.record.step == first or (time.monotonic() - began < seconds and self.record.step < most_steps):
+            while self.record.step == first or (now() - began < seconds and self.record.step < most_steps):
                 self._advance()
-                report(int(time.monotonic() - began), self._note)
+                report(int(now() - began), self._note)
         self._collect()
-        return (time.monotonic() - began) / (self.record.step - first)
+        return (now() - began) / (self.record.step - first)
 
     def run(
         self,
@@ -123,6 +140,14 @@ class Loop:
         if self.record.step % _LOG_EVERY == 0:
             self._collect()
             self._write_log()
+        self._show()
+
+    def _show(self) -> None:
+        if self.record.step in self._watched:
+            self._collect()
+            began = time.monotonic()
+            self._watch(self.record.step, self._stepper.task.weights(self.state))
+            self._watching_seconds += time.monotonic() - began
 
     def _collect(self) -> None:
         while self._running:
@@ -152,7 +177,7 @@ class Loop:
             ", ".join(f"{name} {value:.2f}" for name, value in metrics.items() if name.count("/") == 1),
         )
         record.evaluations_since_best += 1
-        if record.best_merit is None or merit > record.best_merit:
+        if merit is not None and (record.best_merit is None or merit > record.best_merit):
             record.best_merit, record.best_step, record.evaluations_since_best = merit, record.step, 0
             self.best = self._copy_of_weights()
             on_best(self.best)

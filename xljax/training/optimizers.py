@@ -58,6 +58,14 @@ def muon(rate: float, weight_decay: float, dtype: DTypeLike) -> optax.GradientTr
     return optax.partition({"muon": kernels, "adam": adam(rate / 2, weight_decay)}, labels)
 
 
+def except_for(name: str, optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
+    """Leaves the weights under `name` as they are, and keeps no state for them."""
+    return optax.partition(
+        {"frozen": optax.set_to_zero(), "learnt": optimizer},
+        lambda params: {key: "frozen" if key == name else "learnt" for key in params},
+    )
+
+
 def halvable(optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
     """Keeps a factor on the rate in the state, where a checkpoint saves it and `halved` can change it."""
     factor = optax.GradientTransformation(
@@ -75,6 +83,6 @@ def rate_factor(schedule: str, step: Array, warmup: int, total: Array) -> Array:
     rising = (step + 1) / max(warmup, 1)
     if schedule == "inverse_sqrt":
         return jnp.minimum(rising, rising**-0.5)
-    if schedule == "halving":
+    if schedule in ("halving", "constant"):
         return jnp.minimum(rising, 1)
     return jnp.minimum(jnp.minimum(rising, 1), (1 - step / total) / (1 - HOLD))

@@ -1,9 +1,12 @@
 """Runs a task's step: compiled for each batch shape, donated, and sharded over the mesh."""
 
+import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import jax
+import numpy as np
 from jax.sharding import Mesh
 
 from xljax.runtime.mesh import by_rows, replicated, shard_rows
@@ -29,7 +32,7 @@ class Batches(Protocol):
 class Stepper:
     def __init__(self, task: Task, batches: Batches, mesh: Mesh, seed: int) -> None:
         self.task, self.sharding = task, replicated(mesh)
-        self._batches, self._mesh = batches, mesh
+        self.batches, self._mesh = batches, mesh
         prototypes = [shard_rows(mesh, batch) for batch in batches.prototypes()]
         self._init_key, self._key = jax.device_put(jax.random.split(jax.random.key(seed)), self.sharding)
         self._prototype = prototypes[0]
@@ -55,7 +58,19 @@ class Stepper:
 
     def __call__(self, state: Any, number: int) -> tuple[Any, dict[str, jax.Array]]:
         """Starts step `number`, counted from 0, and returns without waiting for it."""
-        batch = shard_rows(self._mesh, self._batches(number))
+        return self._start(state, self.batches(number), number)
+
+    def rehearse(self, state: Any, batches: Sequence[Any]) -> float:
+        """The seconds that a step takes on these batches, after the first. `state` is left as it is."""
+        copy = jax.device_put(jax.tree.map(np.array, state), self.sharding)
+        copy, _ = jax.block_until_ready(self._start(copy, batches[0], 0))
+        began = time.monotonic()
+        for batch in batches[1:]:
+            copy, _ = jax.block_until_ready(self._start(copy, batch, 0))
+        return (time.monotonic() - began) / len(batches[1:])
+
+    def _start(self, state: Any, batch: Any, number: int) -> tuple[Any, dict[str, jax.Array]]:
+        batch = shard_rows(self._mesh, batch)
         return self._steps[_shapes(batch)](state, batch, self._key, number)
 
 

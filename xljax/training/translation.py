@@ -68,7 +68,9 @@ class TranslationTask:
     average: float = 0.0
 
     def init(self, key: Array, batch: Batch) -> TrainState:
-        params = self.model.init(key, *batch)["params"]
+        return self.starting_from(self.model.init(key, *batch)["params"])
+
+    def starting_from(self, params: Any) -> TrainState:
         never = jnp.int32(2**31 - 1)
         return TrainState(jnp.int32(0), never, params, self.optimizer.init(params), params if self.average else None)
 

@@ -20,6 +20,7 @@ from xljax.errors import InputError
 from xljax.evaluation.bli import BliWatcher
 from xljax.experiments.config import SavedConfig
 from xljax.experiments.mapping.evaluations import Evaluations, dictionaries
+from xljax.experiments.mapping.given import given_vectors
 from xljax.experiments.mapping.settings import mapping_settings, skip_gram_settings
 from xljax.experiments.mapping.texts import gather
 from xljax.experiments.values import entries
@@ -43,8 +44,10 @@ class Embedding:
         self.corpora = {
             language: _corpus(folder, saved, language, paths) for language, paths in self.texts.files.items()
         }
+        self._given = given_vectors(config, saved, self.corpora)
         self.vocabularies = {
-            language: Vectors.bare(trained_words(corpus, config.embed.min_count, self._names[language]))
+            language: self._given.get(language)
+            or Vectors.bare(trained_words(corpus, config.embed.min_count, self._names[language]))
             for language, corpus in self.corpora.items()
         }
         self.pivot = pivot = list(self.corpora)[-1]
@@ -56,7 +59,8 @@ class Embedding:
         if seeds:
             saved.require_unchanged("mapping.dictionary", _digest([dictionary.pairs for dictionary in seeds.values()]))
         self._evaluations = Evaluations(config, self.texts, self.vocabularies)
-        self._parents = _parents(config, folder, list(self.corpora))
+        self._embedded = [language for language in self.corpora if language not in self._given]
+        self._parents = _parents(config, folder, self._embedded)
         config.embed.dim = config.embed.dim or _dim(min(map(len, self.vocabularies.values())))
         config.train.precision = config.train.precision or fastest_precision()
         self._trainers: dict[str, WordVectorTrainer] = {}
@@ -64,14 +68,15 @@ class Embedding:
 
     def settle(self, started: float, share: float = 1) -> None:
         """Chooses the epochs, so that embedding and mapping end within `share` of `train.minutes`."""
-        _settle_epochs(self.config, {language: self._trainer(language) for language in self.corpora}, started, share)
+        if trainers := {language: self._trainer(language) for language in self._embedded}:
+            _settle_epochs(self.config, trainers, list(map(len, self.vocabularies.values())), started, share)
 
     def for_seed(self, seed: int, folder: Path) -> "Embedding":
         """The same inputs, trained with another seed in another folder."""
         other = copy.copy(self)
         other.config, other.folder, other._trainers, other._trained = copy.deepcopy(self.config), folder, {}, {}
         other.config.seed = seed
-        other._parents = _parents(other.config, folder, list(self.corpora))
+        other._parents = _parents(other.config, folder, self._embedded)
         return other
 
     def trained(self, language: str) -> TrainedVectors:
@@ -104,8 +109,8 @@ class Embedding:
         def to_pivot(found: Mapping[Direction, Dictionary]) -> dict[str, Dictionary]:
             return {source: dictionary for (source, target), dictionary in found.items() if target == self.pivot}
 
-        trained = {language: (replaced or {}).get(language) or self.trained(language) for language in self.corpora}
-        vectors = {language: result.vectors for language, result in trained.items()}
+        trained = {language: (replaced or {}).get(language) or self.trained(language) for language in self._embedded}
+        vectors = {language: self._given.get(language) or trained[language].vectors for language in self.corpora}
         subwords = {language: result.subwords for language, result in trained.items()}
         with contextlib.closing(MetricsLog(folder, -1)) as metrics:
             watch = BliWatcher(vectors, to_pivot(self._evaluations.dictionaries), metrics.write)
@@ -118,7 +123,8 @@ class Embedding:
     def scores(self, space: SharedSpace, replaced: Mapping[str, Vectors] | None = None) -> dict[str, Any]:
         """`replaced` has the vectors before mapping that are not the run's own."""
         unmapped = {
-            language: (replaced or {}).get(language) or self.trained(language).vectors for language in self.corpora
+            language: {**self._given, **(replaced or {})}.get(language) or self.trained(language).vectors
+            for language in self.corpora
         }
         tokenizers = {language: corpus.tokenizer for language, corpus in self.corpora.items()}
         alignments = {f"{language}-{self.pivot}": report for language, report in space.alignments.items()}
@@ -131,7 +137,7 @@ class Embedding:
             "supervision": "weakly supervised" if self.seeds else "unsupervised",
             "samples": {f"{language}-{self.pivot}": _samples(space, language) for language in space.alignments},
             "data": {"synthetic": self.texts.synthetic, "tokens": tokens, "words": words},
-            "training": {"steps": {language: self._steps(self._trainer(language)) for language in self.corpora}},
+            "training": {"steps": {language: self._steps(self._trainer(language)) for language in self._embedded}},
         }
 
     def _trainer(self, language: str) -> WordVectorTrainer:
@@ -180,7 +186,9 @@ def _parents(config: ConfigDict, folder: Path, languages: list[str]) -> dict[str
     return parents
 
 
-def _settle_epochs(config: ConfigDict, trainers: Mapping[str, WordVectorTrainer], started: float, share: float) -> None:
+def _settle_epochs(
+    config: ConfigDict, trainers: Mapping[str, WordVectorTrainer], sizes: list[int], started: float, share: float
+) -> None:
     embed, train = config.embed, config.train
     if embed.epochs is None and (train.steps is None or train.minutes is not None):
         tokens = np.mean([trainer.corpus.counts.sum() for trainer in trainers.values()])
@@ -188,7 +196,7 @@ def _settle_epochs(config: ConfigDict, trainers: Mapping[str, WordVectorTrainer]
     if train.minutes is not None:
         epoch_seconds = sum(trainer.seconds_per_epoch() for trainer in trainers.values())
         budget = 60 * train.minutes * share
-        *others, pivot = (min(len(trainer.words), config.mapping.words) for trainer in trainers.values())
+        *others, pivot = (min(words, config.mapping.words) for words in sizes)
         mapping_seconds = 15 * len(others) + _PRODUCTS_TO_MAP * 2 * sum(others) * pivot * embed.dim / nominal_flops()
         left = started + budget - time.monotonic() - mapping_seconds
         if left < budget / 4:

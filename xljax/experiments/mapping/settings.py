@@ -16,7 +16,8 @@ _CHOICES = {
 _MAY_BE_ZERO = {"embed.longest", "mapping.refine_steps"}
 _FRACTIONS = {"embed.subsample"}
 _MOST = {"embed.batch_words": 2**20, "eval.seeds": 1000}
-_FILE_KEYS = ("data.mono", "mapping.dictionary", "eval.dictionary", "eval.similarity", "eval.classification")
+_LANGUAGE_KEYS = ("data.mono", "embed.vectors")
+_FILE_KEYS = (*_LANGUAGE_KEYS, "mapping.dictionary", "eval.dictionary", "eval.similarity", "eval.classification")
 
 
 def preset_config(preset: str) -> ConfigDict:
@@ -28,6 +29,7 @@ def preset_config(preset: str) -> ConfigDict:
         "seed": 0,
         "data": {"dir": "", "directions": "", "mono": "", "extra": "", "use": "mono"},
         "embed": {
+            "vectors": "",
             "dim": placeholder(int),
             "epochs": placeholder(float),
             "window": embed.window,
@@ -67,7 +69,7 @@ def checked(config: ConfigDict) -> ConfigDict:
     config = with_absolute_paths(config)
     for key in _FILE_KEYS:
         section, field = key.split(".")
-        config[section][field] = absolute(entries(config, key, "FILE:LANG" if key == "data.mono" else ""))
+        config[section][field] = absolute(entries(config, key, "FILE:LANG" if key in _LANGUAGE_KEYS else ""))
     # Making these checks their values, before any text is read.
     skip_gram_settings(config)
     mapping_settings(config)
@@ -75,7 +77,7 @@ def checked(config: ConfigDict) -> ConfigDict:
 
 
 def skip_gram_settings(config: ConfigDict) -> SkipGramSettings:
-    given = {key: value for key, value in config.embed.items() if value is not None}
+    given = {key: value for key, value in config.embed.items() if value is not None and key != "vectors"}
     return SkipGramSettings(**given, precision=config.train.precision, seed=config.seed)
 
 

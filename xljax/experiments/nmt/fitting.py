@@ -8,19 +8,22 @@ import numpy as np
 import optax
 from jax.sharding import Mesh
 
+from xljax.data.monolingual import Curriculum
+from xljax.errors import CollapsedError
+from xljax.experiments import latent
 from xljax.experiments.nmt import sizing
+from xljax.experiments.nmt.back_translation import BackTranslation
 from xljax.experiments.nmt.preparation import Prepared
-from xljax.experiments.nmt.warm_start import inherit
 from xljax.runtime.mesh import make_mesh
 from xljax.runtime.progress import log
-from xljax.serving.saved_model import SavedModel
 from xljax.training import optimizers
 from xljax.training.dev import DevSet
-from xljax.training.loop import Loop
+from xljax.training.loop import Evaluate, Loop
+from xljax.training.round_trip import judged
 from xljax.training.stepper import Stepper
 from xljax.training.translation import TrainState, TranslationTask
 
-_BATCHES_FOR_STATISTICS = 16
+_REHEARSALS = 7
 
 
 def build_task(run: Prepared) -> TranslationTask:
@@ -31,38 +34,70 @@ def build_task(run: Prepared) -> TranslationTask:
         optimizer = optimizers.adam(train.learning_rate, train.weight_decay)
     if train.clip_norm:
         optimizer = optax.chain(optax.clip_by_global_norm(train.clip_norm), optimizer)
+    if run.frozen:
+        optimizer = optimizers.except_for(run.frozen, optimizer)
     if train.schedule == "halving":
         optimizer = optimizers.halvable(optimizer)
     settings = {key: train[key] for key in ("schedule", "warmup", "label_smoothing", "accumulate", "average")}
-    return TranslationTask(run.card.module(train.precision), optimizer, **settings)
+    return TranslationTask(run.module(run.sources.directions[0]), optimizer, **settings)
 
 
-def fit(run: Prepared, started: float) -> tuple[SavedModel, dict[str, int]]:
-    """The best model, which is also saved in the folder, and a summary of its training."""
+def build_stepper(run: Prepared, mono: BackTranslation | None, mesh: Mesh) -> Stepper:
+    task, keys = build_task(run), run.config.mono
+    if mono is None:
+        assert run.sampler is not None
+        return Stepper(task, run.sampler, mesh, run.config.seed)
+    if run.sampler is None:
+        return Stepper(mono.task(task), mono.sampler, mesh, run.config.seed)
+    return Stepper(
+        mono.task(task), Curriculum(run.sampler, mono.sampler, keys.start, keys.share), mesh, run.config.seed
+    )
+
+
+def fit(run: Prepared, started: float) -> tuple[Any, dict[str, int]]:
+    """The best weights, which are also saved in the folder, and a summary of their training."""
     train, mesh = run.config.train, make_mesh()
-    stepper = Stepper(build_task(run), run.sampler, mesh, run.config.seed)
-    loop = Loop(stepper, run.folder, lambda state: jax.device_put(_initial(run, state), stepper.sharding))
+    mono = BackTranslation(run) if run.sources.mono else None
+    stepper = build_stepper(run, mono, mesh)
+
+    def initial(state: TrainState) -> TrainState:
+        params = run.first_weights(jax.tree.map(np.array, state.params))
+        # Copies, since each is donated.
+        copies = {name: jax.tree.map(np.array, params) for name in ("params", "average") if getattr(state, name)}
+        return jax.device_put(state._replace(**copies), stepper.sharding)
+
+    def watch(step: int, params: Any) -> None:
+        latent.record(run.translator(params), run.sources.dev or run.sources.test, run.folder, str(step))
+
+    watched = {int(moment) for moment in latent.moments(run.config) if moment != latent.BEST}
+    loop = Loop(stepper, run.folder, initial, watched, watch)
     weights = sum(leaf.size for leaf in jax.tree.leaves(loop.best))
     devices = f"{mesh.size} {jax.default_backend()} device{'s' * (mesh.size > 1)}"
     log.info("Training %.1fM weights on %s, in %s", weights / 1e6, devices, train.precision)
     if not run.saved.is_settled:
-        _settle_steps(run, loop, started)
+        _settle_steps(run, stepper, loop, started)
+    if isinstance(stepper.batches, Curriculum):
+        stepper.batches.total = train.steps
     loop.state = loop.state._replace(total_steps=jax.device_put(np.int32(train.steps), stepper.sharding))
-    dev = _dev_set(run, mesh)
 
-    def evaluate(params: Any) -> tuple[float, dict[str, float]]:
-        metrics = dev(params, decode=train.select == "bleu")
-        # The loss breaks ties, as when BLEU is still 0 or already 100.
-        return 1000 * metrics.get("dev/piece_bleu", 0) - metrics["dev/loss"], metrics
+    def export(params: Any) -> None:
+        run.model(params).save(run.folder)
 
-    def export(params: Any) -> SavedModel:
-        model = SavedModel(run.card, run.tokenizer, run.allowed, params)
-        model.save(run.folder)
-        return model
-
-    on_setback = _at_half_the_rate if train.schedule == "halving" else None
-    loop.run(train.steps, evaluate, export, eval_every=train.eval_every, patience=train.patience, on_setback=on_setback)
-    return export(loop.best), {"weights": weights, "steps": loop.record.step, "best_step": loop.record.best_step}
+    loop.run(
+        train.steps,
+        _judge(run, mono, mesh),
+        export,
+        eval_every=train.eval_every,
+        patience=train.patience,
+        on_setback=_at_half_the_rate if train.schedule == "halving" else None,
+    )
+    if loop.record.best_merit is None:
+        raise CollapsedError(
+            "the model copied its input at every evaluation, so none was kept. Check that each file is in its own "
+            "language, and start a new run with more text or a mapping.dictionary"
+        )
+    export(loop.best)
+    return loop.best, {"weights": weights, "steps": loop.record.step, "best_step": loop.record.best_step}
 
 
 def _at_half_the_rate(state: TrainState) -> TrainState:
@@ -70,30 +105,33 @@ def _at_half_the_rate(state: TrainState) -> TrainState:
     return state._replace(optimizer=optimizers.halved(state.optimizer))
 
 
+def _judge(run: Prepared, mono: BackTranslation | None, mesh: Mesh) -> Evaluate:
+    select, dev = run.config.train.select, _dev_set(run, mesh) if run.sources.dev else None
+    trips = mono.round_trips(mesh) if mono and select == "round_trip" else {}
+
+    def evaluate(params: Any) -> tuple[float | None, dict[str, float]]:
+        metrics = dev(params, decode=select != "loss") if dev else {}
+        if not trips:
+            # The loss breaks ties, as when BLEU is still 0 or already 100.
+            return 1000 * metrics.get("dev/piece_bleu", 0) - metrics["dev/loss"], metrics
+        merit, found = judged(trips, params)
+        if merit is None:
+            log.warning("The model is copying its input instead of translating it, so these weights won't be kept")
+        return merit, found | metrics
+
+    return evaluate
+
+
 def _dev_set(run: Prepared, mesh: Mesh) -> DevSet:
     examples = {part.direction: run.data.examples(part) for part in run.sources.dev}
-    module = run.card.module(run.config.train.precision)
-    return DevSet(module, examples, run.collate, mesh, run.allowed, run.card.length_ratio, run.context.translated)
+    modules = {direction: run.module(direction) for direction in examples}
+    return DevSet(modules, examples, run.collate, mesh, run.allowed, run.card.length_ratio, run.context.translated)
 
 
-def _initial(run: Prepared, state: TrainState) -> TrainState:
-    params = jax.tree.map(np.array, state.params)
-    if run.cache and "bert_embedding" in params:
-        rows = [row for step in range(_BATCHES_FOR_STATISTICS) for row in run.sampler.rows(step)[1]]
-        states = np.concatenate(run.cache.states([e.bert.ids for row in rows for e in row if e.bert]), dtype=np.float32)
-        params["bert_embedding"] |= {"mean": states.mean(axis=0), "deviation": states.std(axis=0) + 1e-3}
-    if run.parent is not None:
-        params = inherit(params, run.tokenizer, run.parent)
-    # Copies, since each is donated.
-    return state._replace(
-        params=jax.tree.map(np.array, params), average=state.average and jax.tree.map(np.array, params)
-    )
-
-
-def _settle_steps(run: Prepared, loop: Loop, started: float) -> None:
+def _settle_steps(run: Prepared, stepper: Stepper, loop: Loop, started: float) -> None:
     """Turns a time budget into steps by timing the first ones, whose rate doesn't yet depend on the total."""
     train = run.config.train
-    if train.schedule == "halving":
+    if train.schedule == "halving" and run.sampler:
         train.eval_every = train.eval_every or run.sampler.epoch_steps
     if train.minutes is not None:
         budget, most = 60 * train.minutes, sizing.most_steps(run.config, run.work)
@@ -102,6 +140,9 @@ def _settle_steps(run: Prepared, loop: Loop, started: float) -> None:
             log.warning("Preparing took most of train.minutes; training gets a quarter of it all the same")
             deadline = time.monotonic() + budget / 4
         step_seconds = loop.pace(min(60, (deadline - time.monotonic()) / 10), most // 10)
+        if isinstance(course := stepper.batches, Curriculum):
+            mono_seconds = stepper.rehearse(loop.state, [*map(course.mono, range(_REHEARSALS))])
+            step_seconds += run.work.mono_share * (mono_seconds - step_seconds)
         fitting = sizing.steps_within(run.config, run.work, deadline - time.monotonic(), step_seconds)
         train.steps = max(min(loop.record.step + fitting, most), loop.record.step + 1)
         log.info("%g minutes allow %d steps", train.minutes, train.steps)

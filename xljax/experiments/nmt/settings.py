@@ -1,25 +1,33 @@
 """The keys of the supervised configs, their presets and their valid values. `docs/config.md` explains each."""
 
+from collections.abc import Collection, Mapping
+
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
+from xljax.data.noise import NOISES
 from xljax.errors import InputError
+from xljax.experiments.latent import moments
 from xljax.experiments.values import absolute, entries, require_preset, require_valid, with_absolute_paths
 from xljax.runtime.files import user_path
+from xljax.training.back_translation import OBJECTIVES
 
 _CHOICES = {
     "data.demo": ("plain", "pronouns"),
+    "data.use": ("parallel", "both"),
+    "mono.noise": tuple(NOISES),
     "model.style": ("modern", "classic", "lstm"),
     "context.encoder": ("single", "concat", "gate", "hierarchical"),
     "context.form": ("2-to-1", "2-to-2"),
     "bert.fusion": ("none", "embedding", "attention"),
     "train.optimizer": ("muon", "adam"),
-    "train.schedule": ("linear", "inverse_sqrt", "halving"),
+    "train.schedule": ("linear", "inverse_sqrt", "halving", "constant"),
     "train.select": ("bleu", "loss"),
 }
 _MAY_BE_ZERO = {
     "context.sentences",
     "context.layers",
+    "mono.heat",
     "train.plain_steps",
     "train.warmup",
     "train.patience",
@@ -30,6 +38,7 @@ _MAY_BE_ZERO = {
 }
 _FRACTIONS = {
     "context.dropout",
+    "mono.start",
     "model.dropout",
     "model.embedding_dropout",
     "model.word_dropout",
@@ -38,6 +47,7 @@ _FRACTIONS = {
     "bert.drop_net",
 }
 _MOST = {"bert.drop_net": 0.5, "decode.beam": 100, "data.max_length": 1024, "context.sentences": 1024}
+_MOST |= {"mono.share": 1, "mono.shapes": 6, "mono.room": 8}
 
 
 def preset_config(preset: str) -> ConfigDict:
@@ -51,6 +61,8 @@ def preset_config(preset: str) -> ConfigDict:
             "demo": "plain",
             "directions": "",
             "extra": "",
+            "mono": "",
+            "use": placeholder(str),
             "temperature": 2.0,
             "max_length": 256,
             "vocabulary": placeholder(int),
@@ -81,6 +93,16 @@ def preset_config(preset: str) -> ConfigDict:
             "drop_net": 0.5,
             "cache_gb": 20.0,
         },
+        "mono": {
+            "objectives": "back_translate",
+            "noise": "none",
+            "start": 0.3,
+            "share": 0.5,
+            "sentences": placeholder(int),
+            "room": 1.2,
+            "heat": 0.0,
+            "shapes": placeholder(int),
+        },
         "train": {
             "steps": placeholder(int),
             "minutes": placeholder(float),
@@ -102,7 +124,7 @@ def preset_config(preset: str) -> ConfigDict:
             "patience": 5,
         },
         "decode": {"beam": 5, "length_penalty": 1.8},
-        "eval": {"contrastive": ""},
+        "eval": {"contrastive": "", "latent": ""},
     })  # fmt: skip
     if preset == "paper":
         config.data.update(temperature=1.0, segmentations=1)
@@ -115,9 +137,25 @@ def preset_config(preset: str) -> ConfigDict:
     return config
 
 
-def checked(config: ConfigDict) -> ConfigDict:
-    """A copy whose values are valid and whose paths are absolute."""
-    require_valid(config, config.keys(), _CHOICES, _MAY_BE_ZERO, _FRACTIONS, _MOST)
+def objectives(config: ConfigDict) -> list[str]:
+    return list(dict.fromkeys(config.mono.objectives.replace(",", " ").split()))
+
+
+def checked(config: ConfigDict, choices: Mapping[str, Collection[str]] | None = None) -> ConfigDict:
+    """A copy whose values are valid and whose paths are absolute. `choices` replace the usual ones."""
+    if config.data.use == "mono" and not choices:
+        raise InputError("this config needs parallel text; set data.use=both, or use unmt for monolingual text alone")
+    sections = preset_config("default").keys()
+    require_valid(config, sections, {**_CHOICES, **(choices or {})}, _MAY_BE_ZERO, _FRACTIONS, _MOST)
+    if not objectives(config) or set(objectives(config)) - set(OBJECTIVES):
+        raise InputError(
+            f"mono.objectives takes one or both of {', '.join(OBJECTIVES)}, not {config.mono.objectives!r}"
+        )
+    if "denoise" in objectives(config) and config.mono.noise == "none":
+        raise InputError("denoising without noise would teach the model to copy; set mono.noise=lample")
+    if config.data.mono and config.data.use == "parallel":
+        raise InputError("data.mono is given, but data.use is parallel; set data.use=both")
+    moments(config)
     if config.bert.fusion != "none" and config.model.style == "lstm":
         raise InputError("BERT is fused only with a Transformer; set model.style=modern, or bert.fusion=none")
     if config.bert.fusion == "embedding" and config.context.sentences and config.context.encoder == "single":
@@ -125,6 +163,8 @@ def checked(config: ConfigDict) -> ConfigDict:
     if config.model.style == "lstm" and config.context.layers == 0:
         raise InputError("context.layers must be above 0 where model.style is lstm")
     config = with_absolute_paths(config)
+    config.data.mono = absolute(entries(config, "data.mono", "FILE:LANG"))
+    config.data.use = config.data.use or ("both" if config.data.mono else "parallel")
     config.eval.contrastive = absolute(entries(config, "eval.contrastive"))
     if user_path(config.bert.name).is_dir():
         config.bert.name = str(user_path(config.bert.name))

@@ -4,12 +4,15 @@ Only the step count of a `train.minutes` run rests on a timing, so noise never p
 """
 
 import math
+from collections.abc import Sequence
+from itertools import compress, islice
 from typing import NamedTuple
 
 import jax
 from ml_collections import ConfigDict
 
 from xljax.errors import InputError
+from xljax.experiments.sources import Part
 from xljax.runtime.hardware import fastest_precision, nominal_flops, on_cpu
 
 
@@ -33,6 +36,8 @@ class Workload(NamedTuple):
     dev: int
     test: int
     outputs: int
+    reported: int = 0  # tokens of a dev set that chooses nothing, not even when to evaluate
+    mono_share: float = 0  # of the steps
 
 
 # Each size, after the target tokens that a corpus needs to make use of it.
@@ -53,6 +58,11 @@ _DEV_TOKEN_COST, _TEST_TOKEN_COST = 1.5, 5.0
 _EVALUATION_COMPILE_SECONDS = 20
 _SAFETY = 0.96
 
+_BACK_TRANSLATION_COST = 2.0  # of a token, in units of training on one
+_UNSUPERVISED_MINUTES = 40  # monolingual text has no natural end, so it is sized for this unless told otherwise
+_PSEUDO_FLOPS_A_CHARACTER = 1.5e7  # the budget for each character of pseudo-parallel text
+_STEPS_A_SHAPE = 500  # of back-translation, to repay its compilation
+
 
 def vocabulary(config: ConfigDict, characters: int) -> int:
     """Pieces for a corpus of that size, or for as much of it as the budget can read."""
@@ -60,10 +70,21 @@ def vocabulary(config: ConfigDict, characters: int) -> int:
     return min(max(500, int(round(3.5 * readable**0.5, -2))), 32_000)
 
 
+def pseudo_sentences(config: ConfigDict, mono: Sequence[Part]) -> int:
+    """How many of each language to translate by phrases: about as many as will be read before back-translation."""
+    samples = [list(islice(compress(part.target, part.chosen), 2000)) for part in mono]
+    characters = sum(sum(map(len, lines)) / len(lines) for lines in samples)
+    readable = _flops(config) / _PSEUDO_FLOPS_A_CHARACTER / characters
+    if config.train.steps:
+        readable = min(readable, config.train.steps * (config.train.batch_tokens or _largest_batch()) * 4 / characters)
+    return int(min(max(len(part.lines) for part in mono), max(1000, readable)))
+
+
 def derive(config: ConfigDict, work: Workload) -> None:
     """Sets every unset key but `train.eval_every` and, under a time budget, `train.steps`."""
     train, model = config.train, config.model
-    flops = _flops(config)
+    flops = _flops(config) / (1 + work.mono_share * (_BACK_TRANSLATION_COST - 1))
+    recurrent = model.style.endswith("lstm")
 
     def affordable_tokens(size: Size) -> float:
         return flops / (6 * size.weights(work.outputs))
@@ -76,29 +97,32 @@ def derive(config: ConfigDict, work: Workload) -> None:
             size = larger
     if model.width is not None:
         size = size._replace(ffn=3 * model.width, heads=math.gcd(model.width // 2, 8 if model.width >= 512 else 4))
-    if model.style == "lstm":
+    if recurrent:
         size = size._replace(encoder_layers=2, decoder_layers=2)
     _fill(model, **size._asdict())
-    _fill(config.context, layers=model.encoder_layers if model.style == "lstm" else 1)
-    if model.style == "lstm" and model.width % 2:
+    _fill(config.context, layers=model.encoder_layers if recurrent else 1)
+    if recurrent and model.width % 2:
         raise InputError(f"model.width ({model.width}) must be even, since the encoder has two directions")
-    if model.style != "lstm" and model.width % (2 * model.heads):
+    if not recurrent and model.width % (2 * model.heads):
         raise InputError(f"model.width ({model.width}) must be a multiple of twice model.heads ({model.heads})")
 
-    largest_batch = 2048 if on_cpu() else 8192 * jax.device_count()
-    _fill(train, batch_tokens=min(largest_batch, max(512, 2 ** round(math.log2(2.5 * work.train**0.5)))))
-    muon_rate = 0.02 if model.style == "lstm" else 0.01
+    _fill(train, batch_tokens=min(_largest_batch(), max(512, 2 ** round(math.log2(2.5 * work.train**0.5)))))
+    muon_rate = 0.02 if recurrent else 0.01
     _fill(train, precision=fastest_precision(), learning_rate=muon_rate if train.optimizer == "muon" else 1e-3)
+    tokens = affordable_tokens(Size(*(model[key] for key in Size._fields)))
     if train.minutes is None and train.schedule == "halving":
         _fill(train, steps=most_steps(config, work))
     elif train.minutes is None:
         # Small corpora repay many passes, but the very smallest are exhausted sooner.
         epochs = min(15 + work.train / 30_000, max(5, 30 * (1e6 / work.train) ** 0.5), 30)
-        _fill(train, steps=max(_LEAST_STEPS, round(epochs * work.train / train.batch_tokens)))
+        # Back-translation comes on top of the passes over real pairs.
+        wanted = epochs * work.train / (1 - work.mono_share if config.data.use == "both" else 1)
+        _fill(train, steps=max(_LEAST_STEPS, round(min(wanted, tokens) / train.batch_tokens)))
 
     # The more often the text is seen, the more noise it takes to keep the model from learning it by heart.
-    tokens = affordable_tokens(Size(*(model[key] for key in Size._fields)))
-    epochs = min(tokens, most_steps(config, work) * train.batch_tokens) / work.train
+    steps = min(tokens / train.batch_tokens, most_steps(config, work))
+    epochs = steps * train.batch_tokens / work.train
+    _fill(config.mono, shapes=int(min(4, 1 + steps * work.mono_share / _STEPS_A_SHAPE)))
     _fill(model, dropout=0.0 if epochs < 6 else 0.1 if epochs < 20 else 0.2, word_dropout=0.0 if epochs < 6 else 0.05)
     _fill(config.data, segmentations=1 if epochs < 6 else min(8, round(epochs / 2)))
 
@@ -120,13 +144,20 @@ def steps_within(config: ConfigDict, work: Workload, seconds: float, step_second
     """The steps that fit in `seconds`, with every evaluation and the final test."""
     steps, train = int(_SAFETY * seconds / step_seconds), config.train
     count = steps // train.eval_every + 1 if train.eval_every else evaluations(config, work, steps)
-    tokens = count * _DEV_TOKEN_COST * work.dev + _TEST_TOKEN_COST * work.test * max(1, config.decode.beam / 5)
+    tokens = count * _DEV_TOKEN_COST * (work.dev + work.reported) + _TEST_TOKEN_COST * work.test * max(
+        1, config.decode.beam / 5
+    )
     compiling = _EVALUATION_COMPILE_SECONDS / step_seconds
     return int(max(steps - tokens / train.batch_tokens - compiling, steps / 4))
 
 
+def _largest_batch() -> int:
+    return 2048 if on_cpu() else 8192 * jax.device_count()
+
+
 def _flops(config: ConfigDict) -> float:
-    return math.inf if config.train.minutes is None else nominal_flops() * config.train.minutes * 60
+    unbounded = config.train.steps is None and config.data.use == "mono"
+    return nominal_flops() * 60 * (config.train.minutes or (_UNSUPERVISED_MINUTES if unbounded else math.inf))
 
 
 def _fill(section: ConfigDict, **values: object) -> None:

@@ -6,24 +6,24 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from xljax.experiments import latent
 from xljax.experiments.config import SavedConfig
-from xljax.experiments.nmt.discourse import contrasted, contrastive_sets, draw_attention
+from xljax.experiments.nmt.discourse import ContrastiveSets, contrasted, contrastive_sets, draw_attention
 from xljax.experiments.nmt.fitting import fit
+from xljax.experiments.nmt.mono_text import with_mono
 from xljax.experiments.nmt.preparation import Prepared
 from xljax.experiments.nmt.warm_start import load_parent
 from xljax.experiments.run import run as run_config
 from xljax.experiments.sources import gather
 from xljax.experiments.testing import tested
 from xljax.pretrained.frozen_bert import FrozenBert
-from xljax.serving.neural import NeuralEngine
 from xljax.serving.saved_model import SavedModel
-from xljax.serving.translator import Translator
 
 _EMBEDDING_FUSION_LAYER = 8  # BERT's upper layers are tied to its own task, and leaving them out saves a third
 
 
 def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) -> dict[str, Any]:
-    sources = gather(config)
+    sources = with_mono(config, gather(config))
     saved.require_unchanged("the corpus", sources.fingerprint)
     if config.context.sentences:
         saved.require_unchanged("the corpus's division into documents", sources.boundaries)
@@ -34,17 +34,24 @@ def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) ->
     if config.train.plain_steps and parent is None:
         baseline = {"baseline": _train_plain(saved.as_given, folder / "plain")}
         parent = load_parent(config, folder / "plain")
-    prepared = Prepared(config, folder, saved, sources, bert, parent)
-    model, training = fit(prepared, started)
-    data = {"synthetic": not config.data.dir, "train": prepared.data.counts, "held_out_as_dev": sources.held_out}
-    translator = Translator(NeuralEngine(model, prepared.bert, prepared.cache))
+    return train_and_test(Prepared(config, folder, saved, sources, bert, parent), started, sets) | baseline
+
+
+def train_and_test(run: Prepared, started: float, sets: ContrastiveSets | None = None) -> dict[str, Any]:
+    config, sources, folder = run.config, run.sources, run.folder
+    params, training = fit(run, started)
+    data: dict[str, Any] = {"synthetic": not (config.data.dir or (config.data.mono and config.data.use == "mono"))}
+    data |= {"train": run.data.counts, "held_out_as_dev": sources.held_out}
+    translator = run.translator(params)
     for part in sources.scored if config.context.sentences else ():
         draw_attention(translator, part, folder / "attention")
+    if latent.BEST in latent.moments(config):
+        latent.record(translator, sources.dev or sources.test, folder, latent.BEST)
     return (
         tested(translator, sources.scored, sources.seen_in_training, folder / "hypotheses")
-        | contrasted(translator, sets)
-        | baseline
-        | {"data": data, "training": training}
+        | contrasted(translator, sets or {})
+        | latent.recorded(config, folder)
+        | {"data": data | ({"mono": run.data.mono_counts} if sources.mono else {}), "training": training}
     )
 
 

@@ -20,7 +20,9 @@ _SAMPLE_LINES = 60_000
 
 def learn_tokenizer(config: ConfigDict, sources: Sources, parent: SavedModel | None) -> Tokenizer:
     """Pieces that targets use come first, so that the output layer can leave out the rest."""
-    texts = {text: part.chosen & part.filled for part in sources.train for text in (part.source, part.target)}
+    # A machine's translations have nothing to add, so a run that has only those learns from its real text.
+    parts = sources.mono if sources.round_trip else sources.train
+    texts = {text: part.chosen & part.filled for part in parts for text in (part.source, part.target)}
     lines = sum(int(chosen.sum()) for chosen in texts.values())
     stride = -(-lines // _SAMPLE_LINES)
     sample = [line for text, chosen in texts.items() for line in _every(text, chosen, stride)]
@@ -28,7 +30,7 @@ def learn_tokenizer(config: ConfigDict, sources: Sources, parent: SavedModel | N
         config.data.vocabulary = sizing.vocabulary(config, stride * sum(map(len, sample)))
     tokenizer = Tokenizer.train(sample, config.data.vocabulary, {part.direction.target for part in sources.train})
     if parent is not None:
-        tokenizer = parent.tokenizer.extended(tokenizer)
+        tokenizer = parent.subwords.extended(tokenizer)
     return tokenizer.leading_with(set().union(*_written(tokenizer, sources, parent).values()))
 
 
@@ -47,10 +49,10 @@ def _every(text: Text, chosen: np.ndarray, stride: int) -> Iterator[str]:
 
 def _written(tokenizer: Tokenizer, sources: Sources, parent: SavedModel | None) -> dict[str, set[str]]:
     written: dict[str, set[str]] = {}
-    for text, chosen in {part.target: part.chosen for part in sources.train}.items():
+    for text, chosen in {part.target: part.chosen for part in sources.train + sources.mono}.items():
         pieces = written.setdefault(text.language, set())
         for lines in chunked(compress(text, chosen), CHUNK):
             pieces.update(tokenizer.pieces[index] for index in np.unique(np.concatenate(tokenizer.encode(lines))))
         if parent is not None and text.language in parent.allowed:
-            pieces.update(compress(parent.tokenizer.pieces, parent.allowed[text.language]))
+            pieces.update(compress(parent.subwords.pieces, parent.allowed[text.language]))
     return written

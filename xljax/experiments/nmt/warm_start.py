@@ -37,14 +37,14 @@ def load_parent(config: ConfigDict, folder: Path) -> SavedModel:
 
 def inherit(fresh: Any, tokenizer: Tokenizer, parent: SavedModel) -> Any:
     """The parent's weights wherever it has them. Embeddings follow their pieces, whose ids may have moved."""
-    old, rows = parent.params["embedding"], {piece: row for row, piece in enumerate(parent.tokenizer.pieces)}
+    old, rows = parent.params["embedding"], {piece: row for row, piece in enumerate(parent.subwords.pieces)}
     embedding = np.array(fresh["embedding"])
     for row, piece in enumerate(tokenizer.pieces):
         if piece in rows:
             embedding[row] = old[rows[piece]]
         elif tokenizer.sizes[row]:
             # A new piece starts between its own random vector and the parts that used to spell it.
-            parts = parent.tokenizer.encode([piece.replace(SPACE, " ")])[0][:-1]
+            parts = parent.subwords.encode([piece.replace(SPACE, " ")])[0][:-1]
             embedding[row] = (embedding[row] + old[parts].mean(axis=0)) / 2
     theirs, params = flatten_dict(parent.params) | {("embedding",): embedding}, flatten_dict(fresh)
     for top, *rest in params:

@@ -13,6 +13,7 @@ from xljax.data.languages import Direction
 from xljax.embeddings import SharedSpace
 from xljax.experiments.pbsmt.settings import decoder_settings
 from xljax.experiments.pbsmt.texts import LanguageText
+from xljax.phrase.counted import counted_vectors
 from xljax.phrase.decoder import Decoder
 from xljax.phrase.first_table import first_tables
 from xljax.phrase.links import AlignedText
@@ -85,7 +86,12 @@ class Rounds:
 
     def _first(self, space: SharedSpace) -> Systems:
         log.info("Making the first tables of %s", self._directions[0])
-        phrase, (first, second) = self._config.phrase, ((t.vocabulary, space.vectors[t.name]) for t in self._texts)
+        phrase, vectors = self._config.phrase, [space.vectors[text.name] for text in self._texts]
+        is_own = self._config.mapping.algorithm != "none"
+        if phrase.method == "pooled" and is_own and not space.is_aligned(*self._directions[0]):
+            log.info("Since the word vectors did not align, these tables come from co-occurrence counts")
+            vectors = counted_vectors(*((text.vocabulary, text.sentences) for text in self._texts))
+        first, second = zip((text.vocabulary for text in self._texts), vectors, strict=True)
         options = {key: phrase[key] for key in ("words", "candidates", "sharpness")}
         tables = first_tables(first, second, **options, spelling=phrase.method == "pooled")
         settings = decoder_settings(self._config)

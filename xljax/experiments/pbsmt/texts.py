@@ -32,17 +32,32 @@ _HELD_OUT_TOKENS, _HELD_OUT_STRIDE = 15_000, 20
 _SAMPLE_BYTES = 1 << 20
 
 
-class LanguageText:
-    def __init__(
-        self, config: ConfigDict, folder: Path, saved: SavedConfig, name: str, paths: Sequence[Path], holds_out: bool
-    ) -> None:
-        """The first path is the main corpus, whose spacing is kept. `holds_out` keeps some sentences for tuning."""
-        self._config, self._folder, self.name, self._main = config, folder / PHRASES / name, name, paths[0]
-        (folder / PHRASES).mkdir(exist_ok=True)  # which tells a translator what kind of run this is
+class WrittenText:
+    """A language's words, and how its corpus writes them. The first path is the main corpus, whose spacing is kept."""
+
+    def __init__(self, folder: Path, saved: SavedConfig, name: str, paths: Sequence[Path]) -> None:
+        self.name, self._main = name, paths[0]
         digest = fingerprint(paths)
         saved.require_unchanged(f"the text in {name}", digest)
         self._corpus = WordCorpus.cached(folder / "data" / f"{name}-{digest}-written", paths, name, AsWritten)
         self.vocabulary, self._written = Vocabulary.of(self._corpus), lines_of(self._corpus)
+
+    def typography(self) -> Typography:
+        lines = self._written[: np.searchsorted(self._written.offsets, _TOKENS_FOR_TYPOGRAPHY)]
+        blocks = read_blocks(self._main, _SAMPLE_BYTES)
+        raw = next(blocks, "")
+        main_lines = sum(block.count("\n") for block in chain([raw], blocks))
+        return Typography.learn(self.vocabulary, self._corpus.words, lines, main_lines, clean(raw))
+
+
+class LanguageText(WrittenText):
+    def __init__(
+        self, config: ConfigDict, folder: Path, saved: SavedConfig, name: str, paths: Sequence[Path], holds_out: bool
+    ) -> None:
+        """`holds_out` keeps some sentences for tuning."""
+        self._config, self._folder = config, folder / PHRASES / name
+        (folder / PHRASES).mkdir(exist_ok=True)  # which tells a translator what kind of run this is
+        super().__init__(folder, saved, name, paths)
         self.lines = self.vocabulary.numbered(self._corpus.words, self._written)
         text = self.vocabulary.cut(self.lines, config.phrase.max_length)
         # Weights that were tuned on text that the models remember would trust memory too much.
@@ -65,12 +80,7 @@ class LanguageText:
         if Language.is_saved(self._folder):
             return Language.load(self._folder)
         log.info("Counting the n-grams of %s", self.name)
-        lines = self._written[: np.searchsorted(self._written.offsets, _TOKENS_FOR_TYPOGRAPHY)]
-        blocks = read_blocks(self._main, _SAMPLE_BYTES)
-        raw = next(blocks, "")
-        main_lines = sum(block.count("\n") for block in chain([raw], blocks))
-        typography = Typography.learn(self.vocabulary, self._corpus.words, lines, main_lines, clean(raw))
-        language = Language(typography, self._given or self._estimated())
+        language = Language(self.typography(), self._given or self._estimated())
         language.save(self._folder)
         return language
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from xljax.data.languages import Direction
 from xljax.embeddings import SharedSpace
 from xljax.experiments.config import SavedConfig
 from xljax.experiments.mapping.embedding import Embedding
@@ -36,7 +35,7 @@ class Unsupervised:
         config, found = embedding.config, embedding.texts
         self._asked = found.directions
         self.pairs = [d for at, d in enumerate(self._asked) if d[::-1] not in self._asked[:at]]
-        self._extra = [Direction(*d[::-1]) for d in self.pairs if d[::-1] not in self._asked]
+        self._extra = [d.reverse for d in self.pairs if d.reverse not in self._asked]
         self._tests = gather_tests(found.folder, self._asked + self._extra)
         self.texts = {
             name: (known or {}).get(name)

@@ -32,6 +32,10 @@ def checked(config: ConfigDict) -> ConfigDict:
     """A copy whose values are valid and whose paths are absolute."""
     config = pbsmt.checked(config)
     require_valid(config, ["pseudo"], {}, (), {"pseudo.pull"}, {"pseudo.seeds": 100})
+    if config.embed.vectors:
+        raise InputError(
+            "this config trains its word vectors further, which a .vec file doesn't allow; use train.init_from"
+        )
     if unknown := set(listed(config.pseudo.extras)) - set(_EXTRAS):
         raise InputError(f"pseudo.extras has {min(unknown)!r}; it takes any of {', '.join(_EXTRAS)}")
     return config

@@ -1,0 +1,1 @@
+"""Neural translation from monolingual text alone."""
