@@ -2,14 +2,17 @@ from itertools import chain
 
 import numpy as np
 import pytest
-from helpers import table_entries
+from helpers import lines_of, table_entries
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import phrases as reference
 from scipy.special import log_softmax
 
+from xljax.data.demo import write_demo
+from xljax.data.word_corpus import WordCorpus
 from xljax.data.words import AsWritten
 from xljax.embeddings import Vectors
+from xljax.phrase.counted import counted_vectors
 from xljax.phrase.drawing import drawn
 from xljax.phrase.extraction import extract
 from xljax.phrase.first_table import first_tables
@@ -21,6 +24,7 @@ from xljax.phrase.sentences import SYMBOLS, Sentences
 from xljax.phrase.spelling import Spelling
 from xljax.phrase.table import PhraseTable
 from xljax.phrase.vocabulary import Vocabulary
+from xljax.phrase.vocabulary import lines_of as lines_in
 from xljax.phrase.word_alignment import align
 
 WORDS = [*SYMBOLS, "a", "|", "[b]", "été"]
@@ -152,3 +156,20 @@ def test_a_lexicon_prefers_a_words_own_partner_to_a_frequent_one():
     source, target = Vectors(["cat", "minous"], 2 * np.eye(4)[:2]), Vectors(["le", "minou"], 5 * np.eye(4)[2:])
     expected = [[2, 0, 0.25, 0.25 + 0.5], [0, 2, 0, 0.5]]
     np.testing.assert_allclose(drawn(source, target, lexicon, 0.25).matrix, expected, atol=0.03)
+
+
+def test_counts_find_a_lexicon_from_a_few_words_that_are_spelt_alike(tmp_path):
+    write_demo(tmp_path, train=1, held_out=1, mono=3000)
+    lexicon = dict(line.lower().split("\t") for line in lines_of(tmp_path / "lexicon.en-fr"))
+    shared = {french: english for english, french in list(lexicon.items())[::8]}
+
+    def side(language, respelt):
+        corpus = WordCorpus.cached(tmp_path / language, [tmp_path / f"mono.{language}"], language, AsWritten)
+        vocabulary = Vocabulary.of(corpus)
+        text = vocabulary.numbered(corpus.words, lines_in(corpus))
+        return Vocabulary([respelt.get(word, word) for word in vocabulary.words], vocabulary.tokenizer), text
+
+    english, french = counted_vectors(side("en", {}), side("fr", shared))
+    nearest = dict(zip(english.words, (english.matrix @ french.matrix.T).argmax(axis=1), strict=True))
+    tested = [word for word in english.words[:150] if word in lexicon and lexicon[word] not in shared]
+    assert np.mean([french.words[nearest[word]] == lexicon[word] for word in tested]) > 0.8

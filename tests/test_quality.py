@@ -96,7 +96,7 @@ def test_the_phrase_pages_python_runs(tmp_path):
     assert (tmp_path / "lm.arpa").read_text().endswith("\\end\\\n")
 
 
-@pytest.mark.parametrize("config", ["context", "mapping", "pbsmt", "pseudo_corpus"])
+@pytest.mark.parametrize("config", ["context", "unmt", "mapping", "pbsmt", "pseudo_corpus"])
 def test_the_docs_name_every_key(config):
     documented = set(re.findall(r"`([a-z_.]+)`", (ROOT / "docs/config.md").read_text()))
     assert {key for key, _ in flatten(load_config(config))} <= documented

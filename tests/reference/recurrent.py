@@ -50,24 +50,39 @@ def encode(p, xs):
     return np.array(xs), finals
 
 
-def logits(p, kind, example):
-    table, d = p["embedding"], p["decoder"]
-    width = table.shape[1]
+def decode(d, source, layers, xs, kind="none", context=None):
+    """The attentional output after each of the embeddings `xs`."""
+    width = source.shape[1]
 
     def attend(name, states, z):
         return softmax(states @ d[f"{name}_keys"]["kernel"] @ z) @ states if len(states) else np.zeros(width)
 
-    source, layers = encode(p["encoder"], table[example.source] * width**0.5)
     feed, rows = np.zeros(width), []
-    for token in [BOS, *example.target[:-1]]:
-        z, extra = feed, table[token] * width**0.5 @ d["embedding_input"]["kernel"]
+    for x in xs:
+        z, extra = feed, x @ d["embedding_input"]["kernel"]
         for layer, (h, c) in enumerate(layers):
             layers[layer] = lstm(np.r_[z, h] @ d[f"cells_{layer}"]["kernel"] + d[f"bias_{layer}"] + extra, c)
             z, extra = layers[layer][0], 0
         c = attend("source", source, z)
         if kind != "none":
-            context, _ = encode(p["context_encoder"], table[example.context] * width**0.5)
             c = combined(kind, d["combiner_weights"], attend("context", context, z), c, z)
         feed = np.tanh(np.r_[c, z] @ d["attentional"]["kernel"])
-        rows.append(4 * table @ feed)
+        rows.append(feed)
     return np.array(rows)
+
+
+def logits(p, kind, example):
+    table = p["embedding"] * p["embedding"].shape[1] ** 0.5
+    context = None if kind == "none" else encode(p["context_encoder"], table[example.context])[0]
+    source, xs = encode(p["encoder"], table[example.source]), table[[BOS, *example.target[:-1]]]
+    return 4 * decode(p["decoder"], *source, xs, kind, context) @ p["embedding"].T
+
+
+def shared_encoder(p, language, words, decoder, target):
+    """The logits, and the top layer's last outputs. `words` are ids from 7 up, or 6 for a rare one."""
+    d, scale = p[f"decoder_{decoder}"], p["symbols"].shape[1] ** 0.5
+    xs = [p["symbols"][4], *(p["vectors"][language, w] if w > 6 else p["symbols"][6] for w in words), p["symbols"][2]]
+    source, layers = encode(p["encoder"], np.array(xs) * scale)
+    summary = layers[-1][0]
+    feeds = decode(d["lstm"], source, layers, d["embedding"][[BOS, *target[:-1]]] * scale)
+    return 4 * feeds @ d["output"]["kernel"] + d["output"]["bias"], summary

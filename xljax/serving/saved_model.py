@@ -70,8 +70,7 @@ class SavedModel:
 
     @property
     def subwords(self) -> Tokenizer:
-        if not isinstance(self.tokenizer, Tokenizer):
-            raise InputError("that run has a vocabulary of words, which no other can take over; drop train.init_from")
+        assert isinstance(self.tokenizer, Tokenizer)
         return self.tokenizer
 
     def save(self, folder: Path) -> None:

@@ -17,6 +17,8 @@ _SHAPE_KEYS = ("style", "width", "ffn", "heads", "encoder_layers", "decoder_laye
 def load_parent(config: ConfigDict, folder: Path) -> SavedModel:
     """The model in `folder`. Sizes that `config` leaves unset become the parent's."""
     parent = SavedModel.load(folder)
+    if not isinstance(parent.tokenizer, Tokenizer):
+        raise InputError(f"{folder} has a vocabulary of words, which no other run can take over; drop train.init_from")
     theirs = parent.card.architecture
     conflicts = [
         f"model.{key} is {theirs[key]} there and {config.model[key]} here"

@@ -24,6 +24,12 @@ from xljax.serving.saved_model import WORD_MODEL
 
 
 def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) -> dict[str, Any]:
+    prepared, results = prepare(config, folder, saved, started)
+    return results | train_and_test(prepared, started)
+
+
+def prepare(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) -> tuple[Prepared, dict[str, Any]]:
+    """All that comes before the first step, and the first run's results."""
     texts = mapping_texts.gather(config)
     on_words = config.model.style == WORD_MODEL
     if on_words and len(texts.files) > 2:
@@ -39,13 +45,12 @@ def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) ->
         (folder / "start" / "vectors").rename(folder / "vectors")
     results: dict[str, Any] = {key: start[key] for key in ("bli", "alignment", "supervision") if key in start}
     if on_words:
-        return results | train_and_test(PreparedWords(config, folder, saved, sources, texts.files), started)
+        return PreparedWords(config, folder, saved, sources, texts.files), results
     engine = PhraseEngine.load(folder / "start")
     train = [pseudo_parallel(config, folder / "pseudo", engine, part) for part in sources.mono]
-    del engine  # its tables are large
-    prepared = Prepared(config, folder, saved, dataclasses.replace(sources, train=train), parent=parent)
-    results["baseline"] = {split: start[split] for split in ("test", "dev") if split in start}
-    return results | train_and_test(prepared, started)
+    baseline = {split: start[split] for split in ("test", "dev") if split in start}
+    sources = dataclasses.replace(sources, train=train)
+    return Prepared(config, folder, saved, sources, parent=parent), results | {"baseline": baseline}
 
 
 def _sources(texts: mapping_texts.Texts) -> Sources:

@@ -1,0 +1,96 @@
+"""An iteration of the paper's unsupervised NMT beside UNdreaMT's, on the same words and vectors, in one run.
+
+    python benchmarks/unmt_speed.py CORPUS MAPPED --undreamt CHECKOUT --peer-python /path/to/venv/bin/python
+
+MAPPED is a folder with LANG.vec for both languages, in one space. An iteration is four updates of 50 sentences, two of
+them on greedy translations. Both start untrained and draw their own batches, so speed is given in target tokens.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from xljax.runtime.process import tune_process
+
+WARM_UP = 1
+PEER_SENTENCES = 40_000
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus")
+    parser.add_argument("mapped", type=Path)
+    parser.add_argument("--undreamt", help="a checkout of artetxem/undreamt")
+    parser.add_argument("--peer-python", help="the Python of an environment that has PyTorch and NumPy")
+    parser.add_argument("--iterations", type=int, default=8)
+    arguments = parser.parse_args()
+    tune_process()
+    with tempfile.TemporaryDirectory() as scratch:
+        run = prepare(arguments, Path(scratch))
+        found = {"xljax": time_ours(run, arguments.iterations)}
+        if arguments.undreamt and arguments.peer_python:
+            command = [arguments.peer_python, Path(__file__).with_name("undreamt_steps.py"), arguments.undreamt]
+            options = [*export(run), f"--iterations={WARM_UP + arguments.iterations}", f"--cache={PEER_SENTENCES}"]
+            for precision in dict.fromkeys(("float32", run.config.train.precision)):
+                out = subprocess.check_output([*command, precision, str(WARM_UP), *options])
+                found[f"UNdreaMT, {precision}"] = json.loads(out.splitlines()[-1])
+    speeds = {name: tokens / seconds for name, (tokens, seconds) in found.items()}
+    for name, (_, seconds) in found.items():
+        print(f"{name:<20}{seconds / arguments.iterations:>7.2f} s an iteration{speeds[name]:>8,.0f} target tokens/s")
+    ours = speeds.pop("xljax")
+    print(f"Ratio to UNdreaMT's best: {ours / max(speeds.values()):.2f}" if speeds else "UNdreaMT skipped: no path")
+
+
+def prepare(arguments, scratch):
+    from xljax.experiments.config import SavedConfig, load_config
+    from xljax.experiments.unmt import settings, stages
+
+    vectors = ",".join(f"{path}:{path.stem}" for path in arguments.mapped.glob("*.vec"))
+    keys = {"data.dir": arguments.corpus, "embed.vectors": vectors, "mapping.algorithm": "none"}
+    config = settings.checked(load_config("unmt:paper", keys))
+    run, _ = stages.prepare(config, scratch, SavedConfig(scratch, config), time.monotonic())
+    print(run.card.architecture, config.train.precision)
+    return run
+
+
+def time_ours(run, iterations):
+    import jax
+
+    from xljax.experiments.nmt.back_translation import BackTranslation
+    from xljax.experiments.nmt.fitting import build_stepper
+    from xljax.runtime.mesh import make_mesh
+
+    began = time.perf_counter()
+    stepper = build_stepper(run, BackTranslation(run), make_mesh())
+    print(f"Compiling took {time.perf_counter() - began:.0f} s")
+    state, tokens = stepper.init(), 0
+    state = state._replace(params=jax.device_put(run.first_weights(state.params), stepper.sharding))
+    for step in range(WARM_UP + iterations):
+        if step == WARM_UP:
+            began, tokens = time.perf_counter(), 0
+        state, sums = jax.block_until_ready(stepper(state, step))
+        tokens += int(sums["tokens"])
+    return tokens, time.perf_counter() - began
+
+
+def export(run):
+    """Writes the run's words and vectors, and returns the options that name them."""
+    import numpy as np
+
+    from xljax.embeddings import SharedSpace, Vectors, write_vectors
+
+    space = SharedSpace.load(run.folder)
+    for side, (direction, (store, lines)) in zip(("src", "trg"), run.data.mono.items(), strict=True):
+        words, vectors = run.tokenizer.of(direction.target), space.vectors[direction.target]
+        drawn = np.random.default_rng(0).permutation(lines)[:PEER_SENTENCES]
+        text = "".join(" ".join(words.pieces[token] for token in store[line][:-1]) + "\n" for line in drawn)
+        (run.folder / side).write_text(text)
+        write_vectors(run.folder / f"{side}.vec", Vectors(words.words, np.stack([vectors[w] for w in words.words])))
+        yield from (f"--{side}={run.folder / side}", f"--{side}_embeddings={run.folder / side}.vec")
+
+
+if __name__ == "__main__":
+    main()
