@@ -107,6 +107,15 @@ class Substituter(nn.Module):
         return 10 * jax.nn.one_hot(memories[:, position, None], 30), state
 
 
+def test_sampled_translations_follow_the_softmax_within_the_language():
+    leg = Leg(Substituter("table"), np.array([4]), np.arange(30)[None] >= 20, np.ones(1))
+    text = Unpaired(np.array([[10, EOS]] * 4000), np.zeros(4000, int))
+    first = jax.jit(lambda: leg.translate({"table": jnp.full(30, 25)}, text, 4, temperature=5, seed=1))().tokens[:, 0]
+    # Its logit is 10, against 0 for EOS and the language's 9 other ids.
+    assert set(first.tolist()) == {EOS, *range(20, 30)}
+    assert np.mean(first == 25) == pytest.approx(np.e**2 / (np.e**2 + 10), abs=0.025)
+
+
 def test_the_round_trip_is_sacrebleus_but_copying_earns_nothing():
     # One language has the ids from 10, and the other those from 20.
     rng, same = np.random.default_rng(0), np.arange(30)

@@ -12,6 +12,7 @@ from xljax.data.batch import Batch, Packed
 from xljax.data.symbols import EOS, SEPARATOR
 from xljax.decoding.beam import DecoderState, Hypotheses, Step, beam_search
 from xljax.runtime.hardware import on_cpu
+from xljax.runtime.noise import gumbel
 
 _SLACK = 10
 _GROUPS, _GROUP_HYPOTHESES = 8, 144
@@ -62,34 +63,31 @@ def search(
     )
 
 
-def greedy(
+def generate(
     model: nn.Module,
     params: Any,
     batch: Batch,
     allowed: Bool[Array, "batch outputs"],
     limits: Int[Array, " batch"],
     length: int,
-    heat: float = 0,
-    key: Array | None = None,
+    temperature: float = 0,
+    seed: Array | int = 0,
 ) -> Int[Array, "batch length"]:
-    """For use inside a step, where each row may be for another language."""
+    """One translation a row, for use inside a step: greedy or, above a temperature of 0, sampled.
+
+    Each row may be for another language.
+    """
     step, memories, state = _begin(model, params, batch, 1, length)
     # EOS stays possible, since a row at its limit must end.
     barred = jnp.where(allowed.at[:, SEPARATOR].set(False).at[:, EOS].set(True), 0, -jnp.inf)[:, None]
-    seed = jax.random.bits(key) if heat else None
 
-    def within_language(*arguments: Any) -> tuple[Array, DecoderState]:
-        logits, state = step(*arguments)
-        if heat:
-            from xljax.runtime.noise import hashed
-
-            bits = hashed(
-                jnp.arange(logits.size, dtype=jnp.uint32).reshape(logits.shape), seed + arguments[-1].astype(jnp.uint32)
-            )
-            logits = logits - heat * jnp.log(-jnp.log(((bits >> 9) + 0.5) / 2**23))
+    def choose(memories: Any, state: DecoderState, previous: Array, position: Array) -> tuple[Array, DecoderState]:
+        logits, state = step(memories, state, previous, position)
+        if temperature:
+            logits += temperature * gumbel(logits.shape, jnp.uint32(seed) + jnp.uint32(position))
         return logits + barred, state
 
-    return beam_search(within_language, memories, state, limits, beam=1, length=length, alpha=0).tokens[:, 0]
+    return beam_search(choose, memories, state, limits, beam=1, length=length, alpha=0).tokens[:, 0]
 
 
 def _begin(model: nn.Module, params: Any, batch: Batch, beam: int, length: int) -> tuple[Step, Any, DecoderState]:

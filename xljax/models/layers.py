@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int
 from xljax.data.batch import Packed
 from xljax.data.symbols import BOS, PAD
 from xljax.runtime.matmul import matmul
-from xljax.runtime.noise import hashed
+from xljax.runtime.noise import random_bits
 
 Tokens = Packed | Int[Array, "batch len"]
 
@@ -89,11 +89,7 @@ class Noise:
     def bits(self, shape: tuple[int, ...]) -> Array:
         assert self._seed is not None
         self._draws += 1
-        index = sum(
-            jax.lax.broadcasted_iota(jnp.uint32, shape, axis) * jnp.uint32(math.prod(shape[axis + 1 :]))
-            for axis in range(len(shape))
-        )
-        return hashed(jnp.asarray(index), self._seed + jnp.uint32(self._draws))
+        return random_bits(shape, self._seed + jnp.uint32(self._draws))
 
     def dropout(self, x: Array, rate: float) -> Array:
         return jnp.where(self._keep(x.shape, rate), x / (1 - rate), 0) if self.active and rate else x

@@ -15,7 +15,7 @@ from xljax.data.batch import Batch, BertStates
 from xljax.data.monolingual import Unpaired
 from xljax.data.noise import NOISES, Rows
 from xljax.data.symbols import EOS
-from xljax.decoding.search import greedy
+from xljax.decoding.search import generate
 from xljax.models.combiners import COMBINERS
 from xljax.models.layers import as_packed
 from xljax.training.translation import TrainState, TranslationTask
@@ -46,12 +46,14 @@ class Leg:
             as_packed(nothing) if has_context else None,
         )
 
-    def translate(self, params: Any, text: Unpaired, width: int, heat: float = 0, key: Array | None = None) -> Unpaired:
+    def translate(
+        self, params: Any, text: Unpaired, width: int, temperature: float = 0, seed: Array | int = 0
+    ) -> Unpaired:
         tags, allowed, ratios = (jnp.asarray(table)[text.streams] for table in (self.tags, self.allowed, self.ratios))
         lengths = (text.tokens > EOS).sum(axis=1)
         limits = jnp.where(text.tokens[:, 0] >= EOS, jnp.ceil(_MOST_GROWTH * ratios * lengths).astype(int) + 1, 0)
         batch = self.batch(tags, text.tokens, text.tokens)
-        return text._replace(tokens=greedy(self.model, params, batch, allowed, limits, width, heat, key))
+        return text._replace(tokens=generate(self.model, params, batch, allowed, limits, width, temperature, seed))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -63,8 +65,8 @@ class Course:
     own_tags: np.ndarray  # for each stream, from its language into itself
     stretch: float  # the width of a batch of translations, over that of its sentences
 
-    def translated(self, params: Any, text: Unpaired, heat: float = 0, key: Array | None = None) -> Unpaired:
-        return self.away.translate(params, text, self.width(text), heat, key)
+    def translated(self, params: Any, text: Unpaired, temperature: float = 0, seed: Array | int = 0) -> Unpaired:
+        return self.away.translate(params, text, self.width(text), temperature, seed)
 
     def width(self, text: Unpaired) -> int:
         return math.ceil(self.stretch * text.tokens.shape[1])
@@ -78,7 +80,7 @@ class BackTranslationTask:
     courses: Sequence[Course]
     objectives: Sequence[str] = ("back_translate",)
     noise: str = "none"
-    heat: float = 0
+    temperature: float = 0  # of the translations; 0 is greedy
 
     def init(self, key: Array, batch: Batch | list[list[Unpaired]]) -> TrainState:
         if isinstance(batch, Batch):
@@ -136,5 +138,6 @@ class BackTranslationTask:
             room = course.width(text) - text.tokens.shape[1] if len(self.objectives) > 1 else 0
             tags, source = course.own_tags, jnp.pad(text.tokens, ((0, 0), (0, room)))
         else:
-            tags, source = course.back.tags, course.translated(params, text, self.heat, key).tokens
+            seed = jax.random.bits(jax.random.fold_in(key, 1))
+            tags, source = course.back.tags, course.translated(params, text, self.temperature, seed).tokens
         return course.back.batch(jnp.asarray(tags)[text.streams], NOISES[self.noise](source, key), text.tokens)

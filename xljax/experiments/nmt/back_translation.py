@@ -38,7 +38,7 @@ class BackTranslation:
     def task(self, supervised: TranslationTask) -> BackTranslationTask:
         config = self._run.config
         return BackTranslationTask(
-            supervised, list(self._courses), objectives(config), config.mono.noise, config.mono.heat
+            supervised, list(self._courses), objectives(config), config.mono.noise, config.mono.temperature
         )
 
     def round_trips(self, mesh: Mesh) -> dict[str, RoundTrip]:

@@ -27,7 +27,7 @@ _CHOICES = {
 _MAY_BE_ZERO = {
     "context.sentences",
     "context.layers",
-    "mono.heat",
+    "mono.temperature",
     "train.plain_steps",
     "train.warmup",
     "train.patience",
@@ -100,7 +100,7 @@ def preset_config(preset: str) -> ConfigDict:
             "share": 0.5,
             "sentences": placeholder(int),
             "room": 1.2,
-            "heat": 0.0,
+            "temperature": 0.7,
             "shapes": placeholder(int),
         },
         "train": {
@@ -133,6 +133,7 @@ def preset_config(preset: str) -> ConfigDict:
         config.train.update(steps=150_000, batch_tokens=4000, optimizer="adam", learning_rate=3e-4)
         config.train.update(schedule="inverse_sqrt", warmup=4000, weight_decay=0.0, clip_norm=0.0)
         config.train.update(average=0.0, select="loss", patience=0)
+        config.mono.temperature = 0.0
         config.decode.length_penalty = 1.0
     return config
 

@@ -27,7 +27,7 @@ def preset_config(preset: str) -> ConfigDict:
     config.phrase.pseudo_sentences = placeholder(int)
     config.data.use, config.train.select = "mono", "round_trip"
     config.eval.update(dictionary="", latent="100,1000,best")
-    config.mono.update(start=0.3, share=0.9)
+    config.mono.update(start=0.4, share=0.7)
     if preset == "paper":
         config.embed.dim = 300
         config.data.update(vocabulary=50_000, max_length=51)
