@@ -42,7 +42,7 @@ def test_the_default_translates_the_demo(default):
     assert results["test"].keys() == results["baseline"]["test"].keys() == {"en-fr", "fr-en"}
     assert all(scores["bleu"] >= 80 for scores in results["test"].values())
     before, after = results["latent"]["en-fr"].values()
-    assert after["nearest_is_translation_centred"] > before["nearest_is_translation_centred"] + 0.2
+    assert after["nearest_is_translation_centred"] > 3 * before["nearest_is_translation_centred"]
     assert (folder / "latent" / "en-fr.0.svg").exists() and SharedSpace.load(folder).is_aligned()
     assert any(line.startswith("latent en-fr") for line in run_lines(results, "run"))
     evaluations = {row["round_trip/bleu"]: row["step"] for row in metrics(folder)[::-1] if "round_trip/bleu" in row}

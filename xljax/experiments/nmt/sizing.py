@@ -59,7 +59,8 @@ _EVALUATION_COMPILE_SECONDS = 20
 _SAFETY = 0.96
 
 _BACK_TRANSLATION_COST = 2.0  # of a token, in units of training on one
-_UNSUPERVISED_MINUTES = 40  # monolingual text has no natural end, so it is sized for this unless told otherwise
+_UNSUPERVISED_MINUTES, _UNSUPERVISED_EPOCHS = 50, 10  # the most that such a run is sized for, unless it is told
+_MONO_WORTH = 0.25  # of a parallel token, in making use of a larger model
 _PSEUDO_FLOPS_A_CHARACTER = 1.5e7  # the budget for each character of pseudo-parallel text
 _STEPS_A_SHAPE = 500  # of back-translation, to repay its compilation
 
@@ -89,9 +90,9 @@ def derive(config: ConfigDict, work: Workload) -> None:
     def affordable_tokens(size: Size) -> float:
         return flops / (6 * size.weights(work.outputs))
 
-    size = _SIZES[0][1]
+    size, corpus = _SIZES[0][1], work.train * (_MONO_WORTH if config.data.use == "mono" else 1)
     for least_corpus, larger in _SIZES:
-        if work.train >= least_corpus and affordable_tokens(larger) >= _LEAST_TOKENS_A_WEIGHT * larger.weights(
+        if corpus >= least_corpus and affordable_tokens(larger) >= _LEAST_TOKENS_A_WEIGHT * larger.weights(
             work.outputs
         ):
             size = larger
@@ -115,6 +116,7 @@ def derive(config: ConfigDict, work: Workload) -> None:
     elif train.minutes is None:
         # Small corpora repay many passes, but the very smallest are exhausted sooner.
         epochs = min(15 + work.train / 30_000, max(5, 30 * (1e6 / work.train) ** 0.5), 30)
+        epochs = min(epochs, _UNSUPERVISED_EPOCHS) if config.data.use == "mono" else epochs
         # Back-translation comes on top of the passes over real pairs.
         wanted = epochs * work.train / (1 - work.mono_share if config.data.use == "both" else 1)
         _fill(train, steps=max(_LEAST_STEPS, round(min(wanted, tokens) / train.batch_tokens)))
