@@ -89,7 +89,9 @@ def latent_lines(results: dict[str, Any]) -> Iterator[str]:
 
 
 def _vector_lines(stage: dict[str, Any]) -> Iterator[str]:
-    yield from (alignment_line(direction, report) for direction, report in stage.get("alignment", {}).items())
+    # Beside a translator's scores, the verdict must not seem to be on the translator.
+    subject = "word vectors " * ("test" in stage)
+    yield from (subject + alignment_line(*entry) for entry in stage.get("alignment", {}).items())
     yield from (f"bli {direction}  {bli_line(scores)}" for direction, scores in stage.get("bli", {}).items())
     for label, sets in stage.get("similarity", {}).items():
         for name, scores in sets.items():
