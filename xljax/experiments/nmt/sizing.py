@@ -60,14 +60,14 @@ _SAFETY = 0.96
 
 _BACK_TRANSLATION_COST = 2.0  # of a token, in units of training on one
 _UNSUPERVISED_MINUTES, _UNSUPERVISED_EPOCHS = 50, 10  # the most that such a run is sized for, unless it is told
-_MONO_WORTH = 0.25  # of a parallel token, in making use of a larger model
-_PSEUDO_FLOPS_A_CHARACTER = 1.5e7  # the budget for each character of pseudo-parallel text
+_MONO_WORTH = 0.25  # of a parallel token, in making use of a larger model or vocabulary
+_PSEUDO_FLOPS_A_CHARACTER = 6e6  # the budget for each character of pseudo-parallel text
 _STEPS_A_SHAPE = 500  # of back-translation, to repay its compilation
 
 
 def vocabulary(config: ConfigDict, characters: int) -> int:
     """Pieces for a corpus of that size, or for as much of it as the budget can read."""
-    readable = min(characters, _flops(config) / _FLOPS_A_CHARACTER)
+    readable = min(characters, _worth(config) * _flops(config) / _FLOPS_A_CHARACTER)
     return min(max(500, int(round(3.5 * readable**0.5, -2))), 32_000)
 
 
@@ -90,11 +90,10 @@ def derive(config: ConfigDict, work: Workload) -> None:
     def affordable_tokens(size: Size) -> float:
         return flops / (6 * size.weights(work.outputs))
 
-    size, corpus = _SIZES[0][1], work.train * (_MONO_WORTH if config.data.use == "mono" else 1)
+    size, worth = _SIZES[0][1], _worth(config)
     for least_corpus, larger in _SIZES:
-        if corpus >= least_corpus and affordable_tokens(larger) >= _LEAST_TOKENS_A_WEIGHT * larger.weights(
-            work.outputs
-        ):
+        least_tokens = _LEAST_TOKENS_A_WEIGHT * larger.weights(work.outputs)
+        if worth * work.train >= least_corpus and worth * affordable_tokens(larger) >= least_tokens:
             size = larger
     if model.width is not None:
         size = size._replace(ffn=3 * model.width, heads=math.gcd(model.width // 2, 8 if model.width >= 512 else 4))
@@ -155,6 +154,10 @@ def steps_within(config: ConfigDict, work: Workload, seconds: float, step_second
 
 def _largest_batch() -> int:
     return 2048 if on_cpu() else 8192 * jax.device_count()
+
+
+def _worth(config: ConfigDict) -> float:
+    return _MONO_WORTH if config.data.use == "mono" else 1
 
 
 def _flops(config: ConfigDict) -> float:
