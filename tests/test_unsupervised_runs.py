@@ -22,7 +22,7 @@ from xljax.serving.saved_model import SavedModel
 SMALL = {"model.width": 64, "model.encoder_layers": 1, "model.decoder_layers": 1, "mono.shapes": 1}
 DEFAULT = SMALL | {"phrase.rounds": 0, "train.steps": 400, "train.batch_tokens": 512, "train.eval_every": 200}
 DEFAULT |= {"eval.latent": "0,best"}
-PAPER = SMALL | {"model.dropout": 0.1, "train.steps": 600, "train.eval_every": 300, "train.learning_rate": 0.005}
+PAPER = SMALL | {"model.dropout": 0.1, "train.steps": 200, "train.eval_every": 100, "train.learning_rate": 0.005}
 PAPER |= {"mapping.algorithm": "none", "eval.latent": "best", "decode.beam": 2}
 
 
@@ -32,8 +32,12 @@ def default(tmp_path_factory):
     return folder, run(load_config("unmt", DEFAULT), folder)
 
 
-def vectors_of(folder):
-    return {"embed.vectors": ",".join(f"{folder}/vectors/{name}.vec:{name}" for name in ("en", "fr"))}
+@pytest.fixture(scope="module")
+def paper(tmp_path_factory):
+    """The keys for en and vi. The demo's en and fr are so alike in order that word for word passes BLEU 80."""
+    folder, keys = tmp_path_factory.mktemp("vectors"), {"data.directions": "en-vi"}
+    run(load_config("mapping", keys), folder)
+    return PAPER | keys | {"embed.vectors": ",".join(f"{folder}/vectors/{name}.vec:{name}" for name in ("en", "vi"))}
 
 
 @pytest.mark.slow
@@ -65,28 +69,28 @@ def test_a_model_that_only_copies_is_never_kept_and_dev_changes_nothing(default,
 
 
 @pytest.mark.slow
-def test_the_papers_method_translates_the_demo(default, tmp_path):
-    results = run(load_config("unmt:paper", PAPER | vectors_of(default[0])), tmp_path / "run")
-    assert all(results["test"][direction]["bleu"] >= 80 for direction in ("en-fr", "fr-en"))
+def test_the_papers_method_translates_the_demo(paper, tmp_path):
+    results = run(load_config("unmt:paper", paper), tmp_path / "run")
+    assert all(results["test"][direction]["bleu"] >= 80 for direction in ("en-vi", "vi-en"))
 
-    model, french = SavedModel.load(tmp_path / "run"), SharedSpace.load(tmp_path / "run").vectors["fr"]
-    mapped = np.stack([french[word] for word in model.tokenizer.of("fr").words])
-    frozen = model.params["vectors"][model.card.architecture["languages"].index("fr"), FIRST_WORD:]
+    model, vectors = SavedModel.load(tmp_path / "run"), SharedSpace.load(tmp_path / "run").vectors["vi"]
+    mapped = np.stack([vectors[word] for word in model.tokenizer.of("vi").words])
+    frozen = model.params["vectors"][model.card.architecture["languages"].index("vi"), FIRST_WORD:]
     np.testing.assert_allclose(frozen[: len(mapped)], mapped / np.linalg.norm(mapped, axis=1)[:, None], atol=1e-6)
 
     moved = shutil.move(tmp_path / "run", tmp_path / "moved")
-    lines = [*lines_of(demo_corpus() / "test.fr")[:20], "", "Unheard-of 猫 <rare>"]
-    status, out, _ = xljax("translate", moved, "--from", "fr", stdin="\n".join(lines).encode())
-    assert status == 0 and out.split("\n")[:21] == [*lines_of(moved / "hypotheses" / "test.fr-en")[:20], ""]
+    lines = [*lines_of(demo_corpus() / "test.vi")[:20], "", "Unheard-of 猫 <rare>"]
+    status, out, _ = xljax("translate", moved, "--from", "vi", stdin="\n".join(lines).encode())
+    assert status == 0 and out.split("\n")[:21] == [*lines_of(moved / "hypotheses" / "test.vi-en")[:20], ""]
     assert out.count("\n") == 22 and "<" not in out
     with pytest.raises(InputError, match="vocabulary of words"):
         run(load_config("multilingual", {"train.init_from": moved}), tmp_path / "child")
 
 
 @pytest.mark.slow
-def test_the_papers_method_fails_without_back_translation(default, tmp_path):
-    results = run(load_config("unmt:paper", PAPER | vectors_of(default[0]) | {"mono.objectives": "denoise"}), tmp_path)
-    assert all(results["test"][direction]["bleu"] < 80 for direction in ("en-fr", "fr-en"))
+def test_the_papers_method_fails_without_back_translation(paper, tmp_path):
+    results = run(load_config("unmt:paper", paper | {"mono.objectives": "denoise"}), tmp_path)
+    assert all(results["test"][direction]["bleu"] < 80 for direction in ("en-vi", "vi-en"))
 
 
 @pytest.mark.slow
