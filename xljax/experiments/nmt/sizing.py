@@ -59,7 +59,8 @@ _EVALUATION_COMPILE_SECONDS = 20
 _SAFETY = 0.96
 
 _BACK_TRANSLATION_COST = 2.0  # of a token, in units of training on one
-_UNSUPERVISED_MINUTES, _UNSUPERVISED_EPOCHS = 50, 10  # the most that such a run is sized for, unless it is told
+# The most that such a run is sized for, unless it is told. These are nominal minutes: its small models take longer.
+_UNSUPERVISED_MINUTES, _UNSUPERVISED_EPOCHS = 20, 10
 _MONO_WORTH = 0.25  # of a parallel token, in making use of a larger model or vocabulary
 _PSEUDO_FLOPS_A_CHARACTER = 6e6  # the budget for each character of pseudo-parallel text
 _STEPS_A_SHAPE = 500  # of back-translation, to repay its compilation
