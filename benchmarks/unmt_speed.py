@@ -26,6 +26,10 @@ def main():
     parser.add_argument("--undreamt", help="a checkout of artetxem/undreamt")
     parser.add_argument("--peer-python", help="the Python of an environment that has PyTorch and NumPy")
     parser.add_argument("--iterations", type=int, default=8)
+    parser.add_argument("--width", type=int, default=600)
+    parser.add_argument("--layers", type=int, default=2, help="of the encoder, and of each decoder")
+    parser.add_argument("--words", type=int, default=50_000, help="the most of each language")
+    parser.add_argument("--length", type=int, default=50, help="the most words in a sentence")
     arguments = parser.parse_args()
     tune_process()
     with tempfile.TemporaryDirectory() as scratch:
@@ -34,6 +38,7 @@ def main():
         if arguments.undreamt and arguments.peer_python:
             command = [arguments.peer_python, Path(__file__).with_name("undreamt_steps.py"), arguments.undreamt]
             options = [*export(run), f"--iterations={WARM_UP + arguments.iterations}", f"--cache={PEER_SENTENCES}"]
+            options += [f"--hidden={arguments.width}", f"--layers={arguments.layers}"]
             for precision in dict.fromkeys(("float32", run.config.train.precision)):
                 out = subprocess.check_output([*command, precision, str(WARM_UP), *options])
                 found[f"UNdreaMT, {precision}"] = json.loads(out.splitlines()[-1])
@@ -50,6 +55,9 @@ def prepare(arguments, scratch):
 
     vectors = ",".join(f"{path}:{path.stem}" for path in arguments.mapped.glob("*.vec"))
     keys = {"data.dir": arguments.corpus, "embed.vectors": vectors, "mapping.algorithm": "none"}
+    keys |= {"model.width": arguments.width, "data.vocabulary": arguments.words}
+    keys |= {"model.encoder_layers": arguments.layers, "model.decoder_layers": arguments.layers}
+    keys |= {"data.max_length": arguments.length + 1}
     config = settings.checked(load_config("unmt:paper", keys))
     run, _ = stages.prepare(config, scratch, SavedConfig(scratch, config), time.monotonic())
     print(run.card.architecture, config.train.precision)
