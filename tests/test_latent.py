@@ -62,7 +62,9 @@ def test_any_neural_run_is_analysed(trained, corpus, tmp_path, capfd):
     translator, sides = Translator.load(trained), {name: lines_of(corpus / f"dev.{name}") for name in ("ja", "vi")}
     vectors = [translator.encode(lines, language=name, to="vi") for name, lines in sides.items()]
     assert figures["pairs"] == len(sides["ja"]) and figures["variance"] == pytest.approx(analyse(*vectors).variance)
-    alone = translator.encode([sides["ja"][3], "", "猫" * 5000], language="ja", to="vi")
+    long = "".join(sides["ja"][:12])
+    alone = translator.encode([sides["ja"][3], "", "猫" * 5000, long, long + "猫" * 9], language="ja", to="vi")
+    assert not np.allclose(*alone[-2:], atol=1e-4)
     np.testing.assert_allclose(alone[0], vectors[0][3], atol=1e-4)
     assert np.isfinite(alone).all()
     with pytest.raises(InputError, match="ja, vi"):

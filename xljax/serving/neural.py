@@ -24,7 +24,7 @@ from xljax.runtime.hardware import fastest_precision, on_cpu
 from xljax.runtime.mesh import make_mesh, replicated, shard_rows
 from xljax.serving.saved_model import SavedModel
 
-_LONGEST_SCORED = 1024
+_LONGEST_WHOLE = 1024  # pieces, where a sentence must not be split
 
 
 class NeuralEngine:
@@ -63,8 +63,8 @@ class NeuralEngine:
     def score(self, target: str, pairs: Sequence[tuple[Window, Window]]) -> list[float]:
         """The log-probability of each translation's last sentence. A 2-to-2 model is given the earlier ones."""
         examples = self._examples(self._into[target], *zip(*pairs, strict=True))
-        if any(len(last_sentence(side)) > _LONGEST_SCORED for e in examples for side in (e.source, e.target)):
-            raise InputError(f"a sentence to be scored has over {_LONGEST_SCORED:,} pieces; split it")
+        if any(len(last_sentence(side)) > _LONGEST_WHOLE for e in examples for side in (e.source, e.target)):
+            raise InputError(f"a sentence to be scored has over {_LONGEST_WHOLE:,} pieces; split it")
         scores, module = [0.0] * len(examples), self._module(target)
         for indices, batch in scoring_batches(examples, self._collate, decoding_tokens()):
             found = np.asarray(forced.log_probabilities(module, self._params, shard_rows(self._mesh, batch)))
@@ -98,9 +98,9 @@ class NeuralEngine:
         return Attention(labels(output, target), *panels)
 
     def summaries(self, direction: Direction, lines: Sequence[str]) -> np.ndarray:
-        """The encoder's vector for each line, or for the start of one that is longer than it was trained on."""
+        """The encoder's vector for each line, or for the start of one that is over the limit."""
         card, module = self._saved.card, self._module(direction.target)
-        limits = (card.longest_source, 0, 2 * card.longest_source, 0)
+        limits = (_LONGEST_WHOLE, 0, 2 * _LONGEST_WHOLE, 0)
         examples = [example.clipped(limits) for example in self._examples(direction, [(line,) for line in lines])]
         vectors = np.zeros((len(examples), card.architecture["width"]), np.float32)
         for indices, batch in decoding_batches(examples, self._collate, decoding_tokens()):

@@ -19,13 +19,17 @@ from xljax.experiments.sources import Sources, gather_tests
 from xljax.experiments.unmt.pseudo_parallel import pseudo_parallel
 from xljax.experiments.unmt.settings import start_config
 from xljax.experiments.unmt.word_model import PreparedWords
+from xljax.runtime.progress import log
 from xljax.serving.phrases import PhraseEngine
 from xljax.serving.saved_model import WORD_MODEL
 
 
 def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) -> dict[str, Any]:
     prepared, results = prepare(config, folder, saved, started)
-    return results | train_and_test(prepared, started)
+    results |= train_and_test(prepared, started)
+    if "baseline" in results:
+        log.info("%s is the phrase-based translator. After short training it may be the better one", folder / "start")
+    return results
 
 
 def prepare(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) -> tuple[Prepared, dict[str, Any]]:
