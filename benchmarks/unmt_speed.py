@@ -39,6 +39,7 @@ def main():
             command = [arguments.peer_python, Path(__file__).with_name("undreamt_steps.py"), arguments.undreamt]
             options = [*export(run), f"--iterations={WARM_UP + arguments.iterations}", f"--cache={PEER_SENTENCES}"]
             options += [f"--hidden={arguments.width}", f"--layers={arguments.layers}"]
+            options.append(f"--save={scratch}/peer")  # it always saves its models, by default where it is run
             for precision in dict.fromkeys(("float32", run.config.train.precision)):
                 out = subprocess.check_output([*command, precision, str(WARM_UP), *options])
                 found[f"UNdreaMT, {precision}"] = json.loads(out.splitlines()[-1])
