@@ -56,13 +56,12 @@ def prepare(arguments, scratch):
     from xljax.experiments.nmt.preparation import Prepared
     from xljax.experiments.nmt.settings import checked
     from xljax.experiments.sources import gather
-    from xljax.runtime.mesh import make_mesh
     from xljax.training.stepper import Stepper
 
     keys = {"data.dir": arguments.corpus, "data.directions": arguments.direction, "train.minutes": 10}
     config = checked(load_config(arguments.config, keys | {"context.sentences": 0}))
     run = Prepared(config, scratch, SavedConfig(scratch, config), gather(config))
-    stepper = Stepper(build_task(run), run.sampler, make_mesh(), config.seed)
+    stepper = Stepper(build_task(run), run.sampler, config.seed)
     steps = range(WARM_UP + arguments.steps)
     batches = [
         [(e.source.tolist(), e.target.tolist()) for row in run.sampler.rows(step)[1] for e in row] for step in steps

@@ -69,14 +69,15 @@ def time_ours(run, iterations):
     import jax
 
     from xljax.experiments.nmt.back_translation import BackTranslation
-    from xljax.experiments.nmt.fitting import build_stepper
-    from xljax.runtime.mesh import make_mesh
+    from xljax.experiments.nmt.fitting import task_and_batches
+    from xljax.runtime.sharding import to_host
+    from xljax.training.stepper import Stepper
 
     began = time.perf_counter()
-    stepper = build_stepper(run, BackTranslation(run), make_mesh())
+    stepper = Stepper(*task_and_batches(run, BackTranslation(run)), run.config.seed)
     print(f"Compiling took {time.perf_counter() - began:.0f} s")
     state, tokens = stepper.init(), 0
-    state = state._replace(params=jax.device_put(run.first_weights(state.params), stepper.sharding))
+    state = stepper.placed(state._replace(params=to_host(run.first_weights(state.params))))
     for step in range(WARM_UP + iterations):
         if step == WARM_UP:
             began, tokens = time.perf_counter(), 0

@@ -47,7 +47,7 @@ def xljax(*arguments, stdin=b"", **options):
 
 def metrics(folder):
     rows = map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())
-    return [{key: value for key, value in row.items() if "per_second" not in key} for row in rows]
+    return [{key: value for key, value in row.items() if not key.endswith(("per_second", "mfu"))} for row in rows]
 
 
 def lines_of(path):

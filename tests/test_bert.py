@@ -6,7 +6,7 @@ import pytest
 from reference.tiny_bert import SENTENCES, write_tiny_bert
 
 from xljax import InputError
-from xljax.data.batch import Collator, Example
+from xljax.data.batch import BertReader, Collator, Example
 from xljax.data.tokenizer import Tokenizer
 from xljax.models.fusion import overlap_weights
 from xljax.pretrained.bert_files import load_bert, locate
@@ -51,7 +51,7 @@ def test_source_tokens_draw_on_the_bert_pieces_that_cover_them(tiny_bert):
     bert, tokenizer = FrozenBert(str(tiny_bert)), Tokenizer.train(["ab cd test"] * 20, 400, ["vi"])
     lines = ["ab 😀 test", "cd"]
     row = [Example(ids, ids, pieces) for ids, pieces in zip(tokenizer.encode(lines), bert.pieces(lines), strict=True)]
-    batch = Collator(tokenizer.sizes, bert.states)([row], (16, 16, 16))
+    batch = Collator(tokenizer.sizes, BertReader(bert.model.width, bert.states))([row], (16, 16, 16))
     weights = np.asarray(overlap_weights(batch.bert))[0]
     found = [
         (tokenizer.pieces[token], np.flatnonzero(w).tolist())

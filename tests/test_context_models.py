@@ -20,7 +20,7 @@ WORDS = 12
 FIRST = Example(np.array([4, 5, 6, EOS]), np.array([7, 8, EOS]), context=np.array([9, 10, SEPARATOR, 4, SEPARATOR]))
 SECOND = Example(np.array([9, 10, EOS]), np.array([11, 4, 5, 6, EOS]), context=np.array([], int))
 ROWS, WIDTHS = [[FIRST], [SECOND, FIRST], []], (9, 10, 7)
-COLLATE = Collator(np.zeros(WORDS))
+COLLATE = Collator(np.zeros(WORDS), has_context=True)
 
 
 def randomised(shapes):

@@ -9,7 +9,6 @@ from xljax.data.batch import Collator, Example
 from xljax.errors import DivergedError
 from xljax.models import Transformer
 from xljax.runtime.matmul import matmul
-from xljax.runtime.mesh import make_mesh
 from xljax.training.checkpoints import Checkpoints
 from xljax.training.loop import Loop
 from xljax.training.optimizers import halvable, halved, orthogonalise, rate_factor
@@ -80,7 +79,7 @@ class Counter:
     def weights(self, state):
         return state
 
-    def __call__(self, step):
+    def __call__(self, step, load=None):
         return np.array([np.nan if step == self.breaks_at else 1], np.float32)
 
     def prototypes(self):
@@ -89,7 +88,7 @@ class Counter:
 
 def count(folder, merit, breaks_at=None, patience=0):
     task, kept = Counter(breaks_at), []
-    loop = Loop(Stepper(task, task, make_mesh(), 0), folder)
+    loop = Loop(Stepper(task, task, 0), folder)
     loop.run(200, lambda w: (merit(float(w["weight"])), {"dev/x": 1.0}), kept.append, eval_every=20, patience=patience)
     return loop, [float(weights["weight"]) for weights in kept]
 
@@ -116,13 +115,13 @@ def test_early_stopping_keeps_the_best_and_patience_survives_a_crash(tmp_path):
 def test_nan_stops_and_keeps_the_last_good_checkpoint(tmp_path, breaks_at):
     with pytest.raises(DivergedError, match="step 40 is kept"):
         count(tmp_path, float, breaks_at)
-    assert Checkpoints(tmp_path / "checkpoints").step == 40
+    assert Checkpoints(tmp_path).step == 40
     assert count(tmp_path, float)[0].best["weight"] == 200
 
 
 def test_halving_counts_every_setback_and_scales_the_update(tmp_path):
     merits, halvings = iter([1, 0, 2, 0, 3, 0, 4]), []
-    loop = Loop(Stepper(Counter(), Counter(), make_mesh(), 0), tmp_path)
+    loop = Loop(Stepper(Counter(), Counter(), 0), tmp_path)
     options = {"eval_every": 10, "patience": 3, "on_setback": lambda state: halvings.append(loop.record.step) or state}
     loop.run(200, lambda _: (next(merits), {}), **options)
     assert (halvings, loop.record.step, loop.record.best_step) == ([20, 40, 60], 60, 50)

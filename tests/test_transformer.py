@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from xljax.data.batch import BertPieces, Collator, Example
+from xljax.data.batch import BertPieces, BertReader, Collator, Example
 from xljax.data.symbols import BOS, EOS, PAD
 from xljax.decoding.beam import DecoderState, beam_search
 from xljax.decoding.search import search
@@ -24,7 +24,10 @@ def batch_of(rows, widths):
         source = np.array(source)
         return Example(source, np.array(target, int), BertPieces(source[::-1], np.ones_like(source)))
 
-    collate = Collator(np.ones(WORDS, np.int32), lambda sentences: [BERT_TABLE[ids] for ids in sentences])
+    collate = Collator(
+        np.ones(WORDS, np.int32),
+        BertReader(BERT_TABLE.shape[1], lambda sentences: [BERT_TABLE[ids] for ids in sentences]),
+    )
     return collate([[example(*pair) for pair in row] for row in rows], widths)
 
 

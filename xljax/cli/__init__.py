@@ -3,15 +3,14 @@
 import argparse
 import logging
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from xljax import __version__
-from xljax.cli import attention, bli, embed, evaluate, export, grid, latent, lookup, score, train, translate
+from xljax.cli import attention, bli, embed, evaluate, export, grid, latent, lookup, plan, score, train, translate
 from xljax.cli import map as map_command
-from xljax.errors import CollapsedError, DivergedError, InputError, Preempted
+from xljax.errors import EXPECTED, InputError, exit_status, report
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,7 +32,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="xljax", description="Translation where parallel text is scarce.")
     parser.add_argument("--version", action="version", version=f"xljax {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (train, grid, translate, score, evaluate, attention, latent, embed, map_command, bli, lookup, export):
+    for module in (
+        train,
+        grid,
+        plan,
+        translate,
+        score,
+        evaluate,
+        attention,
+        latent,
+        embed,
+        map_command,
+        bli,
+        lookup,
+        export,
+    ):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
@@ -51,25 +64,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         settings = [word for word in words if word.startswith("--config.") and "=" in word]
         arguments, unknown = parser.parse_known_args([word for word in words if word not in settings])
         unknown += settings
-        if unknown and arguments.run not in (train.run, grid.run):
+        if unknown and arguments.run not in (train.run, grid.run, plan.run):
             parser.error(f"unrecognised arguments: {' '.join(unknown)}")
         arguments.overrides = unknown
         arguments.run(arguments)
         sys.stdout.flush()
-    except InputError as error:
-        return _fail(error, 2)
-    except Preempted as error:
-        return _fail(error, 128 + error.signal_number)
-    except KeyboardInterrupt:
-        return _fail("interrupted", 128 + signal.SIGINT)
     except BrokenPipeError:
         # The reader, such as `head`, has what it wanted. This stops Python's own complaint at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (CollapsedError, DivergedError, OSError) as error:
-        return _fail(error, 1)
+    except EXPECTED as error:
+        report(error)
+        return exit_status(error)
     return 0
-
-
-def _fail(message: object, status: int) -> int:
-    print("xljax:", *str(message).splitlines(), file=sys.stderr)
-    return status

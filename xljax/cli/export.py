@@ -14,11 +14,12 @@ def run(arguments: argparse.Namespace) -> None:
     from xljax.errors import InputError
     from xljax.phrase.moses import FILES, write_system
     from xljax.runtime.files import user_path
+    from xljax.runtime.remote import input_path
     from xljax.runtime.run_folder import check_format
     from xljax.serving.phrases import PhraseEngine
     from xljax.serving.translator import choose_languages
 
-    folder, out = user_path(arguments.folder), user_path(arguments.out)
+    folder, out = input_path(arguments.folder, deep=True), user_path(arguments.out)
     check_format(folder)
     if taken := [path for path in (out / name for name in FILES) if path.exists()]:
         raise InputError(f"{taken[0]} would be replaced; remove it, or give another output folder")

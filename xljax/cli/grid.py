@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
+from xljax.cli.cluster import add_cluster_arguments, joined
 from xljax.cli.train import add_config_arguments, default_workdir, parse_overrides
 from xljax.errors import InputError
 
@@ -32,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--seeds", type=int, default=1, metavar="N", help="runs of each system (default: 1)")
     parser.add_argument("--json", action="store_true", help="print every figure and p-value as one object")
+    add_cluster_arguments(parser)
     parser.epilog = "Set a key for all the runs with --config.KEY=VALUE."
 
 
@@ -46,15 +48,17 @@ def run(arguments: argparse.Namespace) -> None:
     tune_process()
     from xljax.experiments.grid import run_grid
 
-    summary = run_grid(
-        arguments.config,
-        arguments.workdir or f"{default_workdir(arguments.config)}-grid",
-        vary,
-        shared=parse_overrides(arguments.overrides),
-        baseline=dict(setting.split("=", 1) for setting in arguments.baseline),
-        seeds=arguments.seeds,
-    )
-    print(json.dumps(summary, indent=2, ensure_ascii=False) if arguments.json else "\n".join(grid_lines(summary)))
+    with joined(arguments) as prints:
+        summary = run_grid(
+            arguments.config,
+            arguments.workdir or f"{default_workdir(arguments.config)}-grid",
+            vary,
+            shared=parse_overrides(arguments.overrides),
+            baseline=dict(setting.split("=", 1) for setting in arguments.baseline),
+            seeds=arguments.seeds,
+        )
+    if prints:
+        print(json.dumps(summary, indent=2, ensure_ascii=False) if arguments.json else "\n".join(grid_lines(summary)))
 
 
 def grid_lines(summary: dict[str, Any]) -> Iterator[str]:

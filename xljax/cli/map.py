@@ -35,6 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
     from xljax.embeddings.shared_space import require_writable
     from xljax.embeddings.subword_table import SubwordTable
     from xljax.evaluation.bli import BliWatcher, bli
+    from xljax.runtime.mesh import spread
 
     settings = MappingSettings(init=arguments.init, algorithm=arguments.algorithm, seed=arguments.seed)
     files = _named([Path(path).expanduser() for path in (*arguments.sources, arguments.target)])
@@ -50,8 +51,9 @@ def run(arguments: argparse.Namespace) -> None:
     vectors = {name: read_vectors(path, arguments.words) for name, path in files.items()}
     subwords = {name: table for name, path in files.items() if (table := SubwordTable.beside(path, vectors[name]))}
     watcher = BliWatcher(vectors, tests)
-    space = map_vectors(vectors, settings, dictionaries=seeds, subwords=subwords, watch=watcher, in_place=True)
-    space.save(arguments.out)
+    with spread():
+        space = map_vectors(vectors, settings, dictionaries=seeds, subwords=subwords, watch=watcher, in_place=True)
+        space.save(arguments.out)
     for name in sources:
         print(alignment_line(f"{name}-{pivot}", space.alignments[name]))
         if name in tests:

@@ -4,6 +4,7 @@ import argparse
 import time
 from pathlib import Path
 
+from xljax.cli.cluster import add_cluster_arguments, joined
 from xljax.errors import InputError
 
 
@@ -18,7 +19,9 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
-    parser.add_argument("--workdir", metavar="RUN", help="the run folder (default: runs/NAME)")
+    parser.add_argument("--workdir", metavar="RUN", help="the run folder (default: runs/NAME); may be at gs://")
+    parser.add_argument("--profile", action="store_true", help="trace a few steps of each training stage")
+    add_cluster_arguments(parser)
     parser.epilog = (
         "Set any key with --config.KEY=VALUE, such as --config.data.dir=corpus --config.data.directions=ja-vi "
         "--config.train.minutes=10. With no data.dir, the run uses a synthetic demo corpus."
@@ -33,10 +36,13 @@ def run(arguments: argparse.Namespace) -> None:
     from xljax.cli.results import run_lines
     from xljax.experiments.config import load_config
     from xljax.experiments.run import run as run_config
+    from xljax.runtime.profiling import profiled
 
-    config = load_config(arguments.config, parse_overrides(arguments.overrides))
-    workdir = arguments.workdir or default_workdir(arguments.config)
-    print(*run_lines(run_config(config, workdir, started), workdir), sep="\n")
+    overrides, workdir = parse_overrides(arguments.overrides), arguments.workdir or default_workdir(arguments.config)
+    with joined(arguments) as prints, profiled(arguments.profile):
+        results = run_config(load_config(arguments.config, overrides), workdir, started)
+    if prints:
+        print(*run_lines(results, workdir), sep="\n")
 
 
 def default_workdir(spec: str) -> str:

@@ -70,26 +70,35 @@ def lay_out(rows: Sequence[Sequence[np.ndarray]], width: int) -> Packed:
     return packed
 
 
+class BertReader(NamedTuple):
+    width: int
+    states: Callable[[Sequence[np.ndarray]], Sequence[np.ndarray]]  # of some sentences' ids
+
+
+# (rows of examples, the width of each stream) -> their batch
+Collate = Callable[[Sequence[Sequence[Example]], Sequence[int]], Batch]
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Collator:
+    """A batch's form never depends on its rows, since a host's own may all be empty."""
+
     piece_sizes: np.ndarray  # for lining up with BERT
-    # BERT's ids for some sentences -> their states
-    bert_states: Callable[[Sequence[np.ndarray]], Sequence[np.ndarray]] | None = None
+    bert: BertReader | None = None
+    has_context: bool = False
 
     def __call__(self, rows: Sequence[Sequence[Example]], widths: Sequence[int]) -> Batch:
         source = lay_out([[example.source for example in row] for row in rows], widths[0])
         target = lay_out([[example.target for example in row] for row in rows], widths[1])
         context = None
-        if any(example.context is not None for row in rows for example in row):
+        if self.has_context:
             context = lay_out([[e.context for e in row if e.context is not None] for row in rows], widths[-1])
-        if self.bert_states is None:
+        if self.bert is None:
             return Batch(source, target, None, context)
         pieces = [[example.bert for example in row if example.bert is not None] for row in rows]
         sizes = lay_out([[sentence.sizes for sentence in row] for row in pieces], widths[2])
-        read = [sentence.ids for row in pieces for sentence in row if len(sentence.ids)]
-        # Where BERT is to read nothing, one piece still tells its width and type.
-        found = np.concatenate(self.bert_states(read or [np.zeros(1, np.int32)]))[: sum(map(len, read))]
-        states = np.zeros((*sizes.tokens.shape, found.shape[1]), found.dtype)
-        states[sizes.segments > 0] = found
+        states = np.zeros((*sizes.tokens.shape, self.bert.width), np.float16)
+        if read := [sentence.ids for row in pieces for sentence in row if len(sentence.ids)]:
+            states[sizes.segments > 0] = np.concatenate(self.bert.states(read))
         bert = BertStates(states, sizes.segments, sizes.tokens, self.piece_sizes[source.tokens])
         return Batch(source, target, bert, context)

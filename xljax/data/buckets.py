@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from xljax.data.batch import Batch, Collator, Example
+from xljax.data.batch import Batch, Collate, Example
 from xljax.data.context import last_sentence
 from xljax.data.packing import pack_all
 from xljax.data.sampler import round_up
@@ -20,7 +20,7 @@ def _doubled_width(tokens: float) -> int:
 
 
 def decoding_batches(
-    examples: Sequence[Example], collate: Collator, batch_tokens: int, target_width: int = 0
+    examples: Sequence[Example], collate: Collate, batch_tokens: int, target_width: int = 0
 ) -> Iterator[tuple[list[int], Batch]]:
     """One example a row, sorted by length, with their indices. Rows past the indices are empty.
 
@@ -47,7 +47,7 @@ def decoding_batches(
 
 
 def scoring_batches(
-    examples: Sequence[Example], collate: Collator, batch_tokens: int
+    examples: Sequence[Example], collate: Collate, batch_tokens: int
 ) -> Iterator[tuple[list[int], Batch]]:
     """Packed rows of one shape, with the indices of their examples in reading order."""
     lengths = np.array([example.lengths for example in examples])

@@ -14,6 +14,7 @@ import numpy as np
 from xljax.data.batch import Tensor, lay_out
 from xljax.data.sampler import Sampler, round_up
 from xljax.data.store import TokenStore
+from xljax.runtime.rows import Load, all_rows
 
 _CYCLE = 64  # steps, in which each band of lengths has a whole number of turns
 _CUTS = np.arange(4, _CYCLE, 4)
@@ -71,27 +72,34 @@ class MonoSampler:
         self._cycle = np.arange(len(turns)).repeat(turns)[np.argsort(moments, kind="stable")]
         self._order = functools.lru_cache(2 * len(streams) * len(turns))(self._shuffled)
 
-    def __call__(self, step: int) -> list[list[Unpaired]]:
+    def __call__(self, step: int, load: Load = all_rows) -> list[list[Unpaired]]:
         cycles, at = divmod(step, len(self._cycle))
         band = int(self._cycle[at])
         is_turn = self._cycle == band
-        return self._batches(band, cycles * int(is_turn.sum()) + int(is_turn[:at].sum()))
+        return self._batches(band, cycles * int(is_turn.sum()) + int(is_turn[:at].sum()), load)
 
     def prototypes(self) -> list[list[list[Unpaired]]]:
-        return [self._batches(band, 0) for band in range(len(self.widths))]
+        return [self._batches(band, 0, all_rows) for band in range(len(self.widths))]
 
-    def _batches(self, band: int, turn: int) -> list[list[Unpaired]]:
+    def _batches(self, band: int, turn: int, load: Load) -> list[list[Unpaired]]:
+        rows = self._rows[band]
+
         def batch(group: int, draw: int) -> Unpaired:
-            drawn = [self._drawn(group, index, band, draw) for index in range(len(self._groups[group]))]
-            return unpaired(drawn, self.widths[band])
+            streams = range(len(self._groups[group]))
+
+            def build(own: np.ndarray) -> Unpaired:
+                drawn = [self._drawn(group, i, band, draw * rows + own[own // rows == i] % rows) for i in streams]
+                return unpaired(drawn, self.widths[band])
+
+            return load(rows * len(streams), build)
 
         draws = range(turn * self._draws, (turn + 1) * self._draws)
         return [[batch(group, draw) for draw in draws] for group in range(len(self._groups))]
 
-    def _drawn(self, group: int, index: int, band: int, draw: int) -> Stream:
-        size, rows = len(self._band(group, index, band)), self._rows[band]
-        places = (divmod(place, size) for place in range(draw * rows, (draw + 1) * rows))
-        lines = [self._order(group, index, band, epoch)[at] for epoch, at in places]
+    def _drawn(self, group: int, index: int, band: int, places: np.ndarray) -> Stream:
+        """At these places of the band's endless shuffled order."""
+        size = len(self._band(group, index, band))
+        lines = [self._order(group, index, band, place // size)[place % size] for place in places.tolist()]
         return Stream(self._groups[group][index].store, np.array(lines))
 
     def _band(self, group: int, index: int, band: int) -> np.ndarray:
@@ -137,11 +145,11 @@ class Curriculum:
     share: float  # of the steps, in the end
     total: int | None = None  # unknown while the first steps are timed
 
-    def __call__(self, step: int) -> Any:
+    def __call__(self, step: int, load: Load = all_rows) -> Any:
         if self.total is None:
-            return self.parallel(step)
+            return self.parallel(step, load)
         before, after = (int(self.total * mono_share(self.start, self.share, n / self.total)) for n in (step, step + 1))
-        return self.mono(before) if after > before else self.parallel(step - before)
+        return self.mono(before, load) if after > before else self.parallel(step - before, load)
 
     def prototypes(self) -> list[Any]:
         return [*self.parallel.prototypes(), *self.mono.prototypes()]

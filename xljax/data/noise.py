@@ -1,4 +1,7 @@
-"""Noise on sentences, inside a jitted step. A row is a sentence's tokens, then EOS, then PAD."""
+"""Noise on sentences, inside a jitted step. A row is a sentence's tokens, then EOS, then PAD.
+
+Draws have the rows first, so that rows added to fill a mesh change no other's noise.
+"""
 
 from collections.abc import Callable
 
@@ -16,7 +19,7 @@ _SHUFFLE, _DROP, _BLANK = 3, 0.1, 0.2
 def swapped(rows: Rows, key: Array) -> Rows:
     """Swaps random neighbours, half as many times as there are tokens (Artetxe et al. 2018)."""
     lengths, columns = (rows > EOS).sum(axis=1, keepdims=True), jnp.arange(rows.shape[1])
-    places = jax.random.randint(key, (rows.shape[1] // 2, len(rows), 1), 0, lengths - 1)
+    places = jax.random.randint(key, (len(rows), rows.shape[1] // 2), 0, lengths - 1).T[..., None]
 
     def swap(index: Array, rows: Rows) -> Rows:
         offsets = jnp.where(index < lengths // 2, columns - places[index], -1)
@@ -27,7 +30,7 @@ def swapped(rows: Rows, key: Array) -> Rows:
 
 def lample(rows: Rows, key: Array) -> Rows:
     """Shuffles tokens locally, drops some and blanks others (Lample et al. 2018). The first is never dropped."""
-    shift, drop, blank = jax.random.uniform(key, (3, *rows.shape))
+    shift, drop, blank = jnp.unstack(jax.random.uniform(key, (*rows.shape, 3)), axis=-1)
     is_word, columns = rows > EOS, jnp.arange(rows.shape[1])
     dropped = is_word & (drop < _DROP) & (columns > 0)
     ranks = jnp.where(dropped, jnp.inf, columns + _SHUFFLE * jnp.where(is_word, shift, 1))

@@ -8,11 +8,13 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from xljax.data.batch import Batch, Collator, Example
 from xljax.data.bitext import Bitext
 from xljax.data.packing import pack, pack_all
+from xljax.runtime.rows import Load, all_rows
 
 _BLOCK_BATCHES = 256
 _NARROWEST = 48
@@ -92,22 +94,30 @@ class Sampler:
         self._block_steps = len(self._plan(0).batches)
         self.epoch_steps = max(1, round(self._block_steps * len(lengths) / sum(self._quotas)))
 
-    def __call__(self, step: int) -> Batch:
-        shape, rows = self.rows(step)
-        return self._collate(rows, shape.widths)
+    def __call__(self, step: int, load: Load = all_rows) -> Batch:
+        shape = self._planned(step)[1]
+        return load(shape.rows, lambda own: self._collate(self.rows(step, own)[1], shape.widths))
 
-    def rows(self, step: int) -> tuple[Shape, list[list[Example]]]:
+    def rows(self, step: int, chosen: np.ndarray | None = None) -> tuple[Shape, list[list[Example]]]:
+        picks, shape, rows = self._planned(step)
+        rows = rows if chosen is None else [rows[index] for index in chosen]
+        return shape, [[self._bitexts[b].example(*pick) for b, *pick in picks[row].tolist()] for row in rows]
+
+    def prototypes(self) -> list[Batch]:
+        """An empty batch of each shape, to compile for."""
+
+        def repeated(shape: Shape) -> Batch:
+            row = self._collate([[]], shape.widths)
+            return jax.tree.map(lambda array: np.broadcast_to(array, (shape.rows, *array.shape[1:])), row)
+
+        return [*map(repeated, self.shapes)]
+
+    def _planned(self, step: int) -> tuple[np.ndarray, Shape, list[list[int]]]:
         block, index = divmod(step, self._block_steps)
         picks, batches = self._plan(block)
         # Blocks pack a batch or two better or worse than the first. Giving all the same number of
         # steps, at the cost of repeating or skipping those, is what makes any step reachable at once.
-        shape, rows = batches[index % len(batches)]
-        return shape, [[self._bitexts[b].example(*pick) for b, *pick in picks[row].tolist()] for row in rows]
-
-    def prototypes(self) -> list[Batch]:
-        """A batch of each shape, to compile for."""
-        example = self.rows(0)[1][0][0].clipped(self.shapes[0].widths)
-        return [self._collate([[example]] * shape.rows, shape.widths) for shape in self.shapes]
+        return picks, *batches[index % len(batches)]
 
     def _shuffled(self, index: int, epoch: int) -> np.ndarray:
         return np.random.default_rng([self._seed, _ORDER, index, epoch]).permutation(self._bitexts[index].lines)

@@ -12,6 +12,7 @@ import numpy as np
 from xljax.data.ragged import spans
 from xljax.data.text import read_blocks
 from xljax.data.words import WordTokenizer
+from xljax.runtime import hosts
 from xljax.runtime.files import atomic, read_json, write_bytes, write_json
 from xljax.runtime.workers import cpu_count, in_processes
 
@@ -34,11 +35,13 @@ class WordCorpus:
     ) -> "WordCorpus":
         """The corpus in `folder`, first made from the raw text in `paths` if it isn't there."""
         if not (folder / "words.json").exists():
-            blocks = chain.from_iterable(read_blocks(path, _BLOCK_BYTES) for path in paths)
-            first = list(islice(blocks, _BLOCKS_WORTH_PROCESSES))
-            tokenizer = kind.learn("".join(first), language)
-            parallel = len(first) == _BLOCKS_WORTH_PROCESSES and cpu_count() > 1
-            _write(folder, _numbered(tokenizer, chain(first, blocks), parallel), tokenizer)
+            if hosts.is_first():
+                blocks = chain.from_iterable(read_blocks(path, _BLOCK_BYTES) for path in paths)
+                first = list(islice(blocks, _BLOCKS_WORTH_PROCESSES))
+                tokenizer = kind.learn("".join(first), language)
+                parallel = len(first) == _BLOCKS_WORTH_PROCESSES and cpu_count() > 1
+                _write(folder, _numbered(tokenizer, chain(first, blocks), parallel), tokenizer)
+            hosts.send(folder, ["tokens", "units.model", "words.json"])
         saved = read_json(folder / "words.json")
         tokens = np.memmap(folder / "tokens", _TOKEN, "r") if (folder / "tokens").stat().st_size else np.empty(0)
         tokenizer = kind(saved["language"], (folder / "units.model").read_bytes())

@@ -11,21 +11,21 @@ from jaxtyping import Array, Bool, Int
 from xljax.data.batch import Batch, Packed
 from xljax.data.symbols import EOS, SEPARATOR
 from xljax.decoding.beam import DecoderState, Hypotheses, Step, beam_search
-from xljax.runtime.hardware import on_cpu
+from xljax.runtime.hardware import device_count, on_cpu
 from xljax.runtime.noise import gumbel
 
 _SLACK = 10
 _GROUPS, _GROUP_HYPOTHESES = 8, 144
 
 
-def decoding_tokens(model: nn.Module | None = None) -> int:
+def decoding_tokens(devices: int, model: nn.Module | None = None) -> int:
     """Source tokens in a batch: few enough to stay in a CPU's cache, and enough to fill an accelerator."""
-    return (2048 * (_GROUPS if _regroups(model) else 1)) if on_cpu() else 16384 * jax.device_count()
+    return (2048 * (_GROUPS if _regroups(model) else 1)) if on_cpu() else 16384 * devices
 
 
 def _regroups(model: nn.Module | None) -> bool:
     # On a CPU every row costs time, even a finished one. Over several devices, moving rows costs more.
-    return getattr(model, "light_state", False) and on_cpu() and jax.device_count() == 1
+    return getattr(model, "light_state", False) and on_cpu() and device_count() == 1
 
 
 def _in_last_sentence(row: Packed) -> Bool[Array, "batch len"]:

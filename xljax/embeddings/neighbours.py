@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from xljax.embeddings.linear import product, unit
+from xljax.runtime.mesh import QUERIES
 
 T = TypeVar("T")
 Adjust = Callable[[Array, Array, Array], Array]  # of scores, their rows and their columns
@@ -96,12 +97,18 @@ def tiles(keys: Array, penalty: Array | None) -> tuple[Array, Array, Array]:
 
 
 def in_blocks(function: Callable[..., T], *arrays: Array) -> T:
-    """Applies a function of rows to a block of them at a time."""
-    rows = len(arrays[0])
-    count = -(-rows // _QUERIES)
+    """Applies a function of rows to a block of them at a time. Under `spread`, each device takes some blocks."""
+    rows, devices = len(arrays[0]), jax.sharding.get_abstract_mesh().shape.get(QUERIES, 1)
+    count = -(-rows // (_QUERIES * devices)) * devices
     size = -(-rows // count)
     padded = [jnp.pad(array, [(0, count * size - rows)] + [(0, 0)] * (array.ndim - 1)) for array in arrays]
-    blocks = jax.lax.map(lambda block: function(*block), [a.reshape(count, size, *a.shape[1:]) for a in padded])
+
+    def each(blocks: list[Array]) -> T:
+        found = jax.lax.map(lambda block: function(*block), blocks)
+        return jax.lax.all_gather(found, QUERIES, tiled=True) if devices > 1 else found
+
+    run = jax.shard_map(each, in_specs=jax.P(QUERIES), out_specs=jax.P(), check_vma=False) if devices > 1 else each
+    blocks = run([array.reshape(count, size, *array.shape[1:]) for array in padded])
     return jax.tree.map(lambda array: array.reshape(count * size, *array.shape[2:])[:rows], blocks)
 
 

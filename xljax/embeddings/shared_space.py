@@ -20,6 +20,7 @@ from xljax.embeddings.vector_files import read_vectors, write_vectors
 from xljax.embeddings.vectors import SEARCHED_WORDS, Vectors
 from xljax.errors import InputError
 from xljax.runtime.files import PathLike, read_json, user_path, write_arrays, write_bytes, write_json
+from xljax.runtime.remote import input_path
 
 FORMAT = 1
 DICTIONARY_WORDS = 50_000
@@ -117,7 +118,7 @@ class SharedSpace:
     @classmethod
     def load(cls, folder: PathLike, words: int | None = None) -> "SharedSpace":
         """From the folder that `xljax map` wrote, or a run folder. `words` reads only the most frequent."""
-        given = user_path(folder)
+        given = input_path(folder, deep=True)
         folder = given if cls.is_saved(given) else given / "vectors"
         if not cls.is_saved(folder):
             raise InputError(f"{given} has no mapped vectors; give the folder of an `xljax map` or a mapping run")

@@ -7,7 +7,6 @@ import numpy as np
 from jax.typing import ArrayLike
 from safetensors.numpy import load_file
 
-from xljax.embeddings.skipgram import Tables
 from xljax.embeddings.subword_table import SubwordTable, mark, table_path
 from xljax.embeddings.subwords import SubwordLayout
 from xljax.embeddings.vector_files import read_vectors, write_vectors
@@ -22,8 +21,9 @@ class TrainedVectors:
     contexts: np.ndarray
 
     @classmethod
-    def of(cls, words: list[str], layout: SubwordLayout, tables: Tables, language: str) -> "TrainedVectors":
-        rows, contexts = np.asarray(tables.subwords), np.asarray(tables.contexts)
+    def of(
+        cls, words: list[str], layout: SubwordLayout, rows: np.ndarray, contexts: np.ndarray, language: str
+    ) -> "TrainedVectors":
         vectors = Vectors(words, layout.means(rows))
         used, places = np.unique(layout.bucket_rows, return_inverse=True)
         sizes = layout.shortest, layout.longest

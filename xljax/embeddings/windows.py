@@ -81,8 +81,11 @@ class WindowBatches:
     def prototypes(self) -> list[Windows]:
         return [self(0)]
 
-    def __call__(self, step: int) -> Windows:
-        """In one shape. The rare batch that is too large for it loses the end of its text."""
+    def __call__(self, step: int, load: object = None) -> Windows:
+        """In one shape. The rare batch that is too large for it loses the end of its text.
+
+        It is always whole, since its list of distinct words depends on all its text.
+        """
         positions, slots, pieces, entries = self._room
         lengths = [size for size in (slots, positions, pieces, entries) for _ in range(3)]
         while True:

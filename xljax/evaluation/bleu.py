@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 ORDER = 4
+REFERENCE_LENGTH = 1  # its place among the statistics
 
 
 def bleu_statistics(
@@ -33,7 +34,7 @@ def _one_longer(equal: Array) -> Array:
 
 def bleu_from_statistics(statistics: Int[Array, " 10"]) -> Float[Array, ""]:
     """Corpus BLEU from 0 to 100, with sacreBLEU's default smoothing."""
-    length, reference_length = statistics[0], statistics[1]
+    length, reference_length = statistics[0], statistics[REFERENCE_LENGTH]
     matches, totals = statistics[2 : 2 + ORDER], statistics[2 + ORDER :]
     smoothed = jnp.where(matches > 0, matches, 0.5 ** jnp.cumsum(matches == 0))
     brevity = jnp.minimum(0, 1 - reference_length / jnp.maximum(length, 1))

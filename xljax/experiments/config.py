@@ -12,12 +12,14 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from xljax.errors import InputError
+from xljax.runtime import hosts
 from xljax.runtime.files import read_json, user_path, write_json
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the configs inside the package, and a checkout has them beside it.
 _SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 _FILE = "config.json"
+_FREE = "mesh."  # says where a run is trained and not what, so a resumed run may differ
 # What runs that were saved without these keys were trained with.
 _IMPLIED = {"context.sentences": 0, "data.mono": "", "data.use": "parallel", "embed.vectors": ""}
 
@@ -90,23 +92,27 @@ class SavedConfig:
         conflicts = [
             f"{key} (was {resolved[key]!r}, now {value!r})"
             for key, value in flatten(config)
-            if key in resolved and value not in (requested[key], resolved[key])
+            if key in resolved and not key.startswith(_FREE) and value not in (requested[key], resolved[key])
         ]
         if conflicts:
             raise InputError(f"{folder} was started with another config: {', '.join(conflicts)}; give a new --workdir")
         config.update_from_flattened_dict(
-            {key: value for key, value in flatten(saved["resolved"]) if value is not None}
+            {key: value for key, value in flatten(saved["resolved"]) if value is not None and not key.startswith(_FREE)}
         )
         self._requested, self._inputs = saved["requested"], saved["inputs"]
         self.is_settled = saved["settled"]
 
     def require_unchanged(self, name: str, fingerprint: str) -> None:
+        if len(set(hosts.from_all(fingerprint))) > 1:
+            raise InputError(f"{name} differs between the hosts; give each the same files")
         if self._inputs.setdefault(name, fingerprint) != fingerprint:
             raise InputError(
                 f"{name} has changed since {self._path.parent} was started; restore it, or give a new --workdir"
             )
 
     def save(self, *, settled: bool = False) -> None:
+        """Values that rest on a host's own clock or cores become the first host's."""
         self.is_settled |= settled
+        self._config.update(hosts.from_first(self._config.to_dict()))
         configs = {"requested": self._requested, "resolved": self._config.to_dict()}
         write_json(self._path, configs | {"inputs": self._inputs, "settled": self.is_settled})

@@ -5,6 +5,7 @@ from typing import Any
 
 from xljax.data.corpus import Corpus
 from xljax.data.languages import Direction, find
+from xljax.data.locations import corpus_folder
 from xljax.errors import InputError
 from xljax.evaluation.latent import FEWEST_PAIRS
 from xljax.experiments.latent import BEST, pictured
@@ -51,8 +52,9 @@ def latent_space(
 
 
 def _parts(corpus: PathLike, split: str, directions: list[Direction]) -> list[Part]:
-    present = Corpus(user_path(corpus), (split,)).languages
+    folder = corpus_folder(corpus, ",".join(map(str, directions)))
+    present = Corpus(folder, (split,)).languages
     covered = [direction for direction in directions if all(find(language, present) for language in direction)]
-    if not (parts := getattr(gather_tests(user_path(corpus), covered), split)):
+    if not (parts := getattr(gather_tests(folder, covered), split)):
         raise InputError(f"{corpus} needs lines in {split}.{directions[0].source} and {split}.{directions[0].target}")
     return parts

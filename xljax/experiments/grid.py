@@ -16,9 +16,10 @@ from xljax.evaluation.significance import t_test
 from xljax.experiments.config import load_config
 from xljax.experiments.figures import figures
 from xljax.experiments.run import checked, run
-from xljax.runtime.files import PathLike, user_path, write_json
+from xljax.runtime.files import PathLike, write_json
 from xljax.runtime.progress import log
 from xljax.runtime.run_folder import is_run
+from xljax.runtime.workspace import stored, workspace
 
 _LONGEST_NAME = 200
 
@@ -36,13 +37,11 @@ def run_grid(
 
     `baseline` adds a system with those keys set and none varied. Without it, the first combination is the baseline.
     """
-    folder, shared = user_path(workdir), dict(shared or {})
+    shared = dict(shared or {})
     if seeds < 1:
         raise InputError(f"a grid needs at least one seed, not {seeds}")
     if "seed" in {*vary, *(baseline or ())}:
         raise InputError("a grid sets the seed itself; give the number of them with --seeds")
-    if is_run(folder):
-        raise InputError(f"{folder} is a single run; give the grid another --workdir")
     combinations = itertools.product(*map(dict.fromkeys, vary.values()))
     systems = [dict(baseline)] if baseline else []
     systems += [keys for values in combinations if (keys := dict(zip(vary, values, strict=True))) != baseline]
@@ -50,26 +49,29 @@ def run_grid(
     # All are checked before any is run.
     plans = [
         {
-            folder / _name(keys) / f"seed-{seed}": checked(load_config(spec, shared | keys | {"seed": seed}))
+            Path(_name(keys), f"seed-{seed}"): checked(load_config(spec, shared | keys | {"seed": seed}))
             for seed in range(first, first + seeds)
         }
         for keys in systems
     ]
-    results: list[dict[Path, Any]] = [{} for _ in plans]
-    # A seed at a time, so that a grid which is stopped early is whole for fewer seeds.
-    for round_ in zip(*(plan.items() for plan in plans), strict=True):
-        for found, (place, config) in zip(results, round_, strict=True):
-            log.info("Run %d of %d: %s", sum(map(len, results)) + 1, len(plans) * seeds, place)
-            found[place] = run(config, place)
-    summary = {
-        "vary": {key: list(dict.fromkeys(values)) for key, values in vary.items()},
-        "seeds": seeds,
-        "systems": [
-            {"keys": keys, "folder": _name(keys), "figures": _compared(found, results[0])}
-            for keys, found in zip(systems, results, strict=True)
-        ],
-    }
-    write_json(folder / "grid.json", summary)
+    with workspace(workdir) as folder:
+        if is_run(folder):
+            raise InputError(f"{folder} is a single run; give the grid another --workdir")
+        results: list[dict[Path, Any]] = [{} for _ in plans]
+        # A seed at a time, so that a grid which is stopped early is whole for fewer seeds.
+        for round_ in zip(*(plan.items() for plan in plans), strict=True):
+            for found, (place, config) in zip(results, round_, strict=True):
+                log.info("Run %d of %d: %s", sum(map(len, results)) + 1, len(plans) * seeds, stored(folder / place))
+                found[folder / place] = run(config, folder / place)
+        summary = {
+            "vary": {key: list(dict.fromkeys(values)) for key, values in vary.items()},
+            "seeds": seeds,
+            "systems": [
+                {"keys": keys, "folder": _name(keys), "figures": _compared(found, results[0])}
+                for keys, found in zip(systems, results, strict=True)
+            ],
+        }
+        write_json(folder / "grid.json", summary)
     return summary
 
 

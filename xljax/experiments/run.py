@@ -2,15 +2,19 @@
 
 import importlib
 import time
+from types import ModuleType
 from typing import Any
 
 from ml_collections import ConfigDict
 
 from xljax.errors import InputError
 from xljax.experiments.config import SavedConfig
-from xljax.runtime.files import PathLike, read_json, user_path, write_json
+from xljax.runtime import hosts
+from xljax.runtime.files import PathLike, read_json, write_json
+from xljax.runtime.mesh import MeshShape, requested
 from xljax.runtime.progress import log
 from xljax.runtime.run_folder import claim
+from xljax.runtime.workspace import stored, workspace
 
 _EXPERIMENTS = ("nmt", "unmt", "mapping", "pbsmt", "pseudo_corpus")
 
@@ -22,21 +26,23 @@ def checked(config: ConfigDict) -> ConfigDict:
     return importlib.import_module(f"xljax.experiments.{config.experiment}.settings").checked(config)
 
 
+def stages(config: ConfigDict) -> ModuleType:
+    """It has `run`, and `steps` for a dry run."""
+    return importlib.import_module(f"xljax.experiments.{config.experiment}.stages")
+
+
 def run(config: ConfigDict, workdir: PathLike, started: float | None = None) -> dict[str, Any]:
     """Trains and evaluates, resuming what the folder holds, and returns the results.
 
-    `train.minutes` counts from `started`, a reading of `time.monotonic()`, or else from now.
+    After `jax.distributed.initialize`, every host must call it alike. `train.minutes` counts
+    from `started`, a reading of `time.monotonic()`, or else from now.
     """
     started = time.monotonic() if started is None else started
     config = checked(config)
-    folder = user_path(workdir)
-    with claim(folder):
+    with requested(MeshShape(**config.mesh)), workspace(workdir, claim) as folder:
         saved = SavedConfig(folder, config)
         if (folder / "results.json").exists():
-            log.info("The run in %s is already finished", folder)
+            log.info("The run in %s is already finished", stored(folder))
         else:
-            results = importlib.import_module(f"xljax.experiments.{config.experiment}.stages").run(
-                config, folder, saved, started
-            )
-            write_json(folder / "results.json", results)
+            write_json(folder / "results.json", hosts.from_first(stages(config).run(config, folder, saved, started)))
         return read_json(folder / "results.json")

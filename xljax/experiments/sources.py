@@ -15,10 +15,10 @@ from xljax.data.corpus import Corpus, Text
 from xljax.data.demo import demo_corpus
 from xljax.data.documents import Context, History
 from xljax.data.languages import Direction
+from xljax.data.locations import corpus_folder
 from xljax.data.spacing import Respacer
 from xljax.errors import InputError
 from xljax.experiments.values import extra_corpora
-from xljax.runtime.files import user_path
 from xljax.runtime.progress import log
 
 T = TypeVar("T")
@@ -118,7 +118,7 @@ def gather(config: ConfigDict) -> Sources:
     if not config.data.dir:
         log.info("No data.dir is set, so this run uses the synthetic demo corpus, whose words are invented")
     demo = config.data.get("demo", "plain")
-    main = Corpus(user_path(config.data.dir) if config.data.dir else demo_corpus(demo))
+    main = Corpus(corpus_folder(config.data.dir, config.data.directions) if config.data.dir else demo_corpus(demo))
     directions = main.directions(config.data.directions or ("" if config.data.dir else _DEMO_DIRECTIONS[demo]))
     train, dev, test = (
         [part for d in directions if (part := _part(main, split, d))] for split in ("train", "dev", "test")
@@ -136,7 +136,7 @@ def gather(config: ConfigDict) -> Sources:
     # A file that serves several directions is read once.
     open_corpus, spaced_like_main = functools.cache(Corpus), functools.cache(functools.partial(_spaced_like, main))
     for folder, name in extra_corpora(config):
-        corpus = open_corpus(user_path(folder))
+        corpus = open_corpus(corpus_folder(folder, name))
         part = _part(corpus, "train", corpus.directions(name)[0])
         assert part is not None
         if held_out and corpus.folder == main.folder:

@@ -4,10 +4,13 @@ import copy
 from collections.abc import Collection, Iterable, Mapping
 
 from ml_collections import ConfigDict
+from ml_collections.config_dict import placeholder
 
+from xljax.data import tfds
 from xljax.errors import InputError
 from xljax.experiments.config import flatten
-from xljax.runtime.files import user_path
+from xljax.runtime.files import absolute_name
+from xljax.runtime.mesh import MeshShape
 
 _CHOICES = {"train.precision": ("float32", "bfloat16")}
 _MOST = {"seed": 2**31 - 1, "train.steps": 2**31 - 1}
@@ -20,12 +23,16 @@ def require_preset(preset: str) -> None:
         raise InputError(f"there is no preset {preset!r}; write NAME or NAME:paper")
 
 
+def mesh_keys() -> dict[str, int | None]:
+    return {axis: placeholder(int) for axis in MeshShape._fields}
+
+
 def with_absolute_paths(config: ConfigDict) -> ConfigDict:
     """A copy in which the paths of the common keys are absolute."""
     config = copy.deepcopy(config)
-    config.data.dir = config.data.dir and str(user_path(config.data.dir))
+    config.data.dir = config.data.dir and _absolute(config.data.dir)
     config.data.extra = absolute(extra_corpora(config))
-    config.train.init_from = config.train.init_from and str(user_path(config.train.init_from))
+    config.train.init_from = config.train.init_from and absolute_name(config.train.init_from)
     return config
 
 
@@ -71,4 +78,8 @@ def entries(config: ConfigDict, key: str, required_form: str = "") -> list[Entry
 
 
 def absolute(listed: Iterable[Entry]) -> str:
-    return ",".join(f"{user_path(path)}:{label}".removesuffix(":") for path, label in listed)
+    return ",".join(f"{_absolute(path)}:{label}".removesuffix(":") for path, label in listed)
+
+
+def _absolute(name: str) -> str:
+    return name if name.startswith(tfds.PREFIX) else absolute_name(name)

@@ -16,7 +16,9 @@ from xljax.data.tokenizer import SPACE
 from xljax.models import Bert
 from xljax.pretrained.bert_files import load_bert, load_wordpiece, locate
 from xljax.runtime.hardware import fastest_precision, on_cpu
-from xljax.runtime.mesh import make_mesh, replicated, shard_rows
+from xljax.runtime.mesh import host_mesh
+from xljax.runtime.rows import shard_rows
+from xljax.runtime.sharding import place, shardings
 
 _ROW = 128
 _FEW_ROWS = 2
@@ -35,7 +37,7 @@ class FrozenBert:
         self.model = model.clone(dtype=precision or fastest_precision())
         self._wordpiece = load_wordpiece(self._folder)
         self._first, self._last = map(self._wordpiece.token_to_id, ("[CLS]", "[SEP]"))
-        self._mesh = make_mesh()
+        self._mesh = host_mesh()
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -88,11 +90,11 @@ class FrozenBert:
     def _params(self) -> Any:
         """On the devices only once a state is needed, with the matrices already in the product's type."""
 
-        def place(path: tuple[Any, ...], value: np.ndarray) -> jax.Array:
-            cast = value.astype(self.model.dtype) if path[-1].key == "kernel" else value
-            return jax.device_put(cast, replicated(self._mesh))
+        def placed(path: tuple[Any, ...], value: np.ndarray, sharding: Any) -> jax.Array:
+            return place(value.astype(self.model.dtype) if path[-1].key == "kernel" else value, sharding)
 
-        return jax.tree.map_with_path(place, self.__dict__.pop("_host_params"))
+        params = self.__dict__.pop("_host_params")
+        return jax.tree.map_with_path(placed, params, shardings(self._mesh, params))
 
 
 def _piece_sizes(line: str, pieces: Sequence[str]) -> list[int]:

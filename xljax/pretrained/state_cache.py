@@ -1,7 +1,6 @@
 """BERT's states on disk, found by sentence, and shared by every run of this user."""
 
 import hashlib
-import uuid
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -9,10 +8,11 @@ import numpy as np
 from filelock import FileLock
 
 from xljax.pretrained.frozen_bert import FrozenBert
+from xljax.runtime import hosts
 from xljax.runtime.files import atomic, cache_dir
 from xljax.runtime.progress import log, progress
 
-_SHARD_PIECES = 100_000
+_SHARD_PIECES, _MOST_SHARD_PIECES = 100_000, 1_000_000  # from each host, and from all
 
 
 def _key(ids: np.ndarray) -> int:
@@ -40,14 +40,18 @@ class StateCache:
         ]
 
     def fill(self, sentences: Iterable[np.ndarray]) -> None:
-        """Stores those of `sentences` that are new, for as long as the limit allows."""
+        """Stores those of `sentences` that are new, for as long as the limit allows.
+
+        The hosts divide the work, and each keeps all of it, since any sentence may come in its rows.
+        """
         wanted = {_key(ids): ids for ids in sentences}
         with FileLock(self._root / "lock"):
             for index in self._folder.glob("*.index"):
                 if index.with_suffix(".states").exists() and not wanted.keys().isdisjoint(np.load(index)[0].tolist()):
                     self._open(index.with_suffix(".states"))
-        missing = [ids for key, ids in wanted.items() if key not in self._places]
-        shard_of = np.cumsum([len(ids) for ids in missing]) // _SHARD_PIECES
+        lacking = set().union(*hosts.from_all(wanted.keys() - self._places.keys()))
+        missing = [ids for key, ids in wanted.items() if key in lacking]
+        shard_of = np.cumsum([len(ids) for ids in missing]) // min(_SHARD_PIECES * hosts.count(), _MOST_SHARD_PIECES)
         with progress("BERT states", len(missing)) as report:
             for members in np.split(np.arange(len(missing)), np.flatnonzero(np.diff(shard_of)) + 1) if missing else ():
                 if not self._store([missing[member] for member in members]):
@@ -61,16 +65,18 @@ class StateCache:
     def _store(self, sentences: list[np.ndarray]) -> bool:
         offsets = np.cumsum([0, *map(len, sentences)])
         size = 2 * self._bert.model.width * int(offsets[-1])
-        if sum(shard.nbytes for shard in self._shards.values()) + size > self._limit:
+        if max(hosts.from_all(sum(shard.nbytes for shard in self._shards.values()))) + size > self._limit:
             return False
-        states = np.concatenate(self._bert.states(sentences))
-        path = self._folder / f"{uuid.uuid4().hex}.states"
+        states = np.concatenate(hosts.divided(self._bert.states, sentences))
+        index = np.array([[_key(ids) for ids in sentences], offsets[:-1]], np.int64)
+        # Named by its sentences, so that hosts which share a cache write it once.
+        path = self._folder / f"{hashlib.sha256(index.data).hexdigest()[:32]}.states"
         with FileLock(self._root / "lock"):
-            self._evict(size)
-            index = np.array([[_key(ids) for ids in sentences], offsets[:-1]], np.int64)
-            for target, array in ((path, states), (path.with_suffix(".index"), index)):
-                with atomic(target) as scratch, scratch.open("wb") as file:
-                    np.save(file, array)
+            if not (path.exists() and path.with_suffix(".index").exists()):
+                self._evict(size)
+                for target, array in ((path, states), (path.with_suffix(".index"), index)):
+                    with atomic(target) as scratch, scratch.open("wb") as file:
+                        np.save(file, array)
             self._open(path)
         return True
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -10,12 +11,25 @@ from typing import Any
 
 import platformdirs
 
+from xljax.errors import InputError
+
 PathLike = str | os.PathLike[str]
 
 
+def is_url(path: PathLike) -> bool:
+    return re.match(r"[a-z][a-z0-9]+://", os.fspath(path)) is not None
+
+
 def user_path(path: PathLike) -> Path:
-    """A path as a user typed it, made absolute."""
+    """A local path as a user typed it, made absolute."""
+    if is_url(path):
+        raise InputError(f"{path} must be a local path here")
     return Path(path).expanduser().resolve()
+
+
+def absolute_name(path: PathLike) -> str:
+    """The same for a path that may be a URL."""
+    return os.fspath(path).rstrip("/") if is_url(path) else str(user_path(path))
 
 
 def cache_dir(name: str) -> Path:

@@ -1,7 +1,7 @@
 """A run folder's format version, and its lock."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import filelock
@@ -25,16 +25,19 @@ def check_format(folder: Path) -> None:
         raise InputError(f"{folder} has format {found}, and this xljax reads up to {FORMAT}; upgrade xljax")
 
 
+def require_run_or_empty(folder: Path | str, names: Collection[str]) -> None:
+    """Given the names of what the folder holds."""
+    has_run = any(name.rpartition("/")[2] == _MARKER for name in names)
+    if not has_run and any(name[0] != "." and not name.endswith(".log") for name in names):
+        raise InputError(f"{folder} holds files but no run; give a new or empty --workdir")
+
+
 @contextlib.contextmanager
 def claim(folder: Path) -> Iterator[None]:
     """Makes `folder` this process's run folder. The lock goes with the process, however that ends."""
     existed = is_run(folder)
-    if (
-        not existed
-        and folder.exists()
-        and (folder.is_file() or any(p.name[0] != "." and p.suffix != ".log" for p in folder.iterdir()))
-    ):
-        raise InputError(f"{folder} holds files but no run; give a new or empty --workdir")
+    if folder.exists():
+        require_run_or_empty(folder, [folder.stem] if folder.is_file() else [path.name for path in folder.iterdir()])
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / ".lock")
     try:

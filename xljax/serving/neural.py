@@ -7,7 +7,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from xljax.data.batch import Collator, Example
+from xljax.data.batch import BertReader, Collator, Example
 from xljax.data.buckets import decoding_batches, scoring_batches
 from xljax.data.context import last_sentence
 from xljax.data.documents import Window
@@ -21,7 +21,9 @@ from xljax.pretrained.state_cache import StateCache
 from xljax.report.attention import Attention, Panel
 from xljax.runtime.files import PathLike
 from xljax.runtime.hardware import fastest_precision, on_cpu
-from xljax.runtime.mesh import make_mesh, replicated, shard_rows
+from xljax.runtime.mesh import host_mesh
+from xljax.runtime.rows import shard_rows
+from xljax.runtime.sharding import place_weights
 from xljax.serving.saved_model import SavedModel
 
 _LONGEST_WHOLE = 1024  # pieces, where a sentence must not be split
@@ -31,12 +33,13 @@ class NeuralEngine:
     max_beam = 100
 
     def __init__(self, saved: SavedModel, bert: FrozenBert | None = None, cache: StateCache | None = None) -> None:
-        self._saved, self._bert, self._mesh = saved, bert, make_mesh()
+        self._saved, self._bert, self._mesh = saved, bert, host_mesh()
         # A CPU gains nothing from bfloat16 on products this small.
         self._module = functools.partial(saved.card.module, dtype="float32" if on_cpu() else fastest_precision())
-        self._params = jax.device_put(saved.params, replicated(self._mesh))
-        reader = cache or bert
-        self._collate = Collator(saved.tokenizer.sizes, reader.states if reader else None)
+        self._params = place_weights(self._mesh, saved.params)
+        self._tokens = functools.partial(decoding_tokens, self._mesh.size)
+        reader = BertReader(bert.model.width, (cache or bert).states) if bert else None
+        self._collate = Collator(saved.tokenizer.sizes, reader, saved.card.context.has_stream)
         self.directions, self.extra_directions = saved.card.directions, saved.card.extra_directions
         self.context_sentences = saved.card.context.sentences
         # Only a model of words asks for the source's language, and it has one for each target.
@@ -66,7 +69,7 @@ class NeuralEngine:
         if any(len(last_sentence(side)) > _LONGEST_WHOLE for e in examples for side in (e.source, e.target)):
             raise InputError(f"a sentence to be scored has over {_LONGEST_WHOLE:,} pieces; split it")
         scores, module = [0.0] * len(examples), self._module(target)
-        for indices, batch in scoring_batches(examples, self._collate, decoding_tokens()):
+        for indices, batch in scoring_batches(examples, self._collate, self._tokens()):
             found = np.asarray(forced.log_probabilities(module, self._params, shard_rows(self._mesh, batch)))
             tokens, end = found[: len(batch.target.tokens)][batch.target.segments > 0], 0
             for index in indices:
@@ -103,7 +106,7 @@ class NeuralEngine:
         limits = (_LONGEST_WHOLE, 0, 2 * _LONGEST_WHOLE, 0)
         examples = [example.clipped(limits) for example in self._examples(direction, [(line,) for line in lines])]
         vectors = np.zeros((len(examples), card.architecture["width"]), np.float32)
-        for indices, batch in decoding_batches(examples, self._collate, decoding_tokens()):
+        for indices, batch in decoding_batches(examples, self._collate, self._tokens()):
             found = forced.summaries(module, self._params, shard_rows(self._mesh, batch))
             vectors[indices] = np.asarray(found)[: len(indices)]
         return vectors
@@ -125,7 +128,7 @@ class NeuralEngine:
 
     def _search(self, target: str, beam: int, examples: Sequence[Example], earlier_too: bool) -> list[np.ndarray]:
         card, module, outputs = self._saved.card, self._module(target), [np.zeros(0, np.int32)] * len(examples)
-        for indices, batch in decoding_batches(examples, self._collate, decoding_tokens(module) * 5 // max(beam, 5)):
+        for indices, batch in decoding_batches(examples, self._collate, self._tokens(module) * 5 // max(beam, 5)):
             found = search(
                 module,
                 self._params,

@@ -14,7 +14,8 @@ from xljax.data.splitting import split_line
 from xljax.data.text import chunked, clean
 from xljax.errors import InputError
 from xljax.report.attention import attention_svg
-from xljax.runtime.files import PathLike, user_path
+from xljax.runtime.files import PathLike
+from xljax.runtime.remote import input_path
 from xljax.runtime.run_folder import PHRASES, check_format
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ class Translator:
     @classmethod
     def load(cls, run: PathLike, *, bert: PathLike | None = None) -> "Translator":
         """Opens a run folder. `bert` says where a fused model's BERT is now, if it has moved."""
-        folder = user_path(run)
+        folder = input_path(run, deep=True)
         check_format(folder)
         # Each kind is slow to import, and needs nothing of the other.
         if (folder / PHRASES).is_dir():

@@ -18,6 +18,7 @@ from xljax.data.symbols import EOS
 from xljax.decoding.search import generate
 from xljax.models.combiners import COMBINERS
 from xljax.models.layers import as_packed
+from xljax.runtime.sharding import gathered
 from xljax.training.translation import TrainState, TranslationTask
 
 OBJECTIVES = ("denoise", "back_translate")
@@ -110,7 +111,7 @@ class BackTranslationTask:
         """An update for each objective. They differ only in their sources, so one compiled update serves all."""
         noise_keys, dropout_keys = jax.random.split(key, (2, len(texts)))
         lessons = [
-            self._lesson(self.weights(state), course, *parts)
+            self._lesson(gathered(self.weights(state)), course, *parts)
             for parts in zip(self.objectives, texts, noise_keys, strict=True)
         ]
         task = dataclasses.replace(self.supervised, model=course.back.model)

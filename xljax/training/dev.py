@@ -6,7 +6,6 @@ from typing import Any
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 
@@ -16,8 +15,9 @@ from xljax.data.languages import Direction
 from xljax.data.sampler import round_up
 from xljax.data.symbols import EOS
 from xljax.decoding.search import decoding_tokens, search
-from xljax.evaluation.bleu import bleu_from_statistics, bleu_statistics
-from xljax.runtime.mesh import shard_rows
+from xljax.evaluation.bleu import REFERENCE_LENGTH, bleu_from_statistics, bleu_statistics
+from xljax.runtime.rows import load_rows
+from xljax.runtime.sharding import to_host
 from xljax.training.translation import loss_sums
 
 _loss_sums = jax.jit(loss_sums, static_argnums=0)
@@ -45,32 +45,40 @@ class DevSet:
         earlier_too: bool,
     ) -> None:
         self._models, self._examples, self._collate, self._mesh = models, examples, collate, mesh
-        self._allowed, self._search = allowed, (ratio, earlier_too)
+        self._allowed, self._search, self._tokens = allowed, (ratio, earlier_too), decoding_tokens(mesh.size)
         self._by_model: dict[nn.Module, list[Example]] = {}
         for direction, found in examples.items():
             self._by_model.setdefault(models[direction], []).extend(found)
         self._target_width = round_up(max(len(e.target) for found in examples.values() for e in found), 32)
 
     def __call__(self, params: Any, *, decode: bool = True) -> dict[str, float]:
-        """The loss over all directions and, with `decode`, greedy BLEU on subword pieces: their mean, and each."""
-        if not decode:
-            return {"dev/loss": self._loss(params)}
-        bleu = {f"dev/piece_bleu/{direction}": self._bleu(params, direction) for direction in self._examples}
-        return {"dev/loss": self._loss(params), "dev/piece_bleu": float(np.mean(list(bleu.values()))), **bleu}
+        """The loss over all directions and, with `decode`, greedy BLEU on subword pieces: their mean, and each.
 
-    def _loss(self, params: Any) -> float:
+        The tokens behind each figure are counted on the devices, and show that no host added or lost a sentence.
+        """
+        loss, tokens = self._loss(params)
+        metrics = {"dev/loss": loss / tokens, "dev/tokens/scored": tokens}
+        if not decode:
+            return metrics
+        statistics = {direction: self._statistics(params, direction) for direction in self._examples}
+        bleu = {f"dev/piece_bleu/{d}": float(jax.jit(bleu_from_statistics)(found)) for d, found in statistics.items()}
+        metrics["dev/tokens/references"] = float(sum(found[REFERENCE_LENGTH] for found in statistics.values()))
+        return metrics | {"dev/piece_bleu": float(np.mean(list(bleu.values()))), **bleu}
+
+    def _loss(self, params: Any) -> tuple[float, float]:
         sums = [
-            _loss_sums(model, params, shard_rows(self._mesh, batch))
+            _loss_sums(model, params, batch)
             for model, examples in self._by_model.items()
-            for _, batch in scoring_batches(examples, self._collate, decoding_tokens())
+            for _, batch in scoring_batches(examples, self._own_rows, self._tokens)
         ]
         loss, tokens = (sum(float(part[name]) for part in sums) for name in ("loss", "tokens"))
-        return loss / tokens
+        return loss, tokens
 
-    def _bleu(self, params: Any, direction: Direction) -> float:
-        model, allowed, total = self._models[direction], self._allowed[direction.target], jnp.zeros(10, jnp.int32)
-        for _, batch in decoding_batches(
-            self._examples[direction], self._collate, 2 * decoding_tokens(), self._target_width
-        ):
-            total += _greedy_statistics(model, params, shard_rows(self._mesh, batch), allowed, *self._search)
-        return float(jax.jit(bleu_from_statistics)(total))
+    def _statistics(self, params: Any, direction: Direction) -> np.ndarray:
+        model, allowed = self._models[direction], self._allowed[direction.target]
+        batches = decoding_batches(self._examples[direction], self._own_rows, 2 * self._tokens, self._target_width)
+        found = [_greedy_statistics(model, params, batch, allowed, *self._search) for _, batch in batches]
+        return np.sum(to_host(found), axis=0)
+
+    def _own_rows(self, rows: Sequence[Sequence[Example]], widths: Sequence[int]) -> Batch:
+        return load_rows(self._mesh, len(rows), lambda own: self._collate([rows[index] for index in own], widths))

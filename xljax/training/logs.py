@@ -7,6 +7,7 @@ from pathlib import Path
 from tensorboardX import SummaryWriter
 
 from xljax.runtime.files import write_bytes
+from xljax.runtime.remote import EVENTS
 
 
 class MetricsLog:
@@ -15,7 +16,7 @@ class MetricsLog:
         self._path = folder / "metrics.jsonl"
         whole_lines = self._path.read_bytes().split(b"\n")[:-1] if self._path.exists() else []
         write_bytes(self._path, b"".join(line + b"\n" for line in whole_lines if json.loads(line)["step"] <= step))
-        self._events = SummaryWriter(str(folder / "tensorboard"), purge_step=step + 1, flush_secs=30)
+        self._events = SummaryWriter(str(folder / EVENTS), purge_step=step + 1, flush_secs=30)
 
     def write(self, step: int, metrics: Mapping[str, float]) -> None:
         with self._path.open("a") as file:

@@ -3,10 +3,8 @@
 import contextlib
 import dataclasses
 import math
-import signal
-import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +12,20 @@ import jax
 import numpy as np
 
 from xljax.errors import DivergedError, Preempted
+from xljax.runtime import hosts
+from xljax.runtime.hardware import peak_flops
+from xljax.runtime.profiling import tracing
 from xljax.runtime.progress import log, progress
+from xljax.runtime.remote import EVENTS
+from xljax.runtime.sharding import to_host
 from xljax.training.checkpoints import Checkpoints
+from xljax.training.interruptions import Alarm, deferred_signals
 from xljax.training.logs import MetricsLog
 from xljax.training.stepper import Stepper
 
 _LOG_EVERY = 50
 _CHECKPOINT_SECONDS = 300
+_OVERDUE = 1  # an alarm that is below the number of any signal that is handled
 
 # Some weights -> their merit, higher being better, or None if they must not be kept; and metrics.
 Evaluate = Callable[[Any], tuple[float | None, dict[str, float]]]
@@ -51,19 +56,21 @@ class Loop:
 
         `watch` is shown the weights after each of the `watched` steps.
         """
-        self._stepper, self._checkpoints = stepper, Checkpoints(folder / "checkpoints")
+        self._stepper, self._checkpoints = stepper, Checkpoints(folder)
+        self._folder = folder
         self._watched, self._watch, self._watching_seconds = watched, watch, 0.0
         if self._checkpoints.step is None:
-            self.state, self.record = prepare(stepper.init()), Record()
+            self.state, self.record = stepper.placed(prepare(stepper.init())), Record()
             self.best = self._copy_of_weights()
         else:
             like = {"state": stepper.abstract_state, "best": stepper.task.weights(stepper.abstract_state)}
-            arrays, notes = self._checkpoints.restore(like, stepper.sharding)
-            self.state, self.best, self.record = (arrays["state"], jax.device_get(arrays["best"]), Record(**notes))
+            arrays, notes = self._checkpoints.restore(like)
+            self.state, self.best, self.record = arrays["state"], to_host(arrays["best"]), Record(**notes)
             log.info("Resuming from step %d", self.record.step)
         self._log = MetricsLog(folder, self.record.step)
         self._running: list[dict[str, jax.Array]] = []
-        self._logged_at, self._tokens_since, self._note = time.monotonic(), 0.0, ""
+        self._note = ""
+        self._restart_clock()
         self._show()
 
     def pace(self, seconds: float, most_steps: int) -> float:
@@ -74,9 +81,9 @@ class Loop:
         def now() -> float:
             return time.monotonic() - self._watching_seconds
 
-        began, first = now(), self.record.step
+        began, first, alarm = now(), self.record.step, Alarm(self._stepper.mesh)
         with progress("Timing the first steps", round(seconds)) as report:
-            while self.record.step == first or (now() - began < seconds and self.record.step < most_steps):
+            while self.record.step == first or (self.record.step < most_steps and not alarm(now() - began >= seconds)):
                 self._advance()
                 report(int(now() - began), self._note)
         self._collect()
@@ -98,36 +105,42 @@ class Loop:
         `on_setback` changes the state after each evaluation that is no new best. `patience` then counts
         all of those, and not only the ones since the best.
         """
-        record, saved_at = self.record, time.monotonic()
+        record, first, saved_at = self.record, self.record.step, time.monotonic()
+        alarm = Alarm(self._stepper.mesh)
+        self._restart_clock()
         with (
             contextlib.closing(self._log),
-            _deferred_signals() as signals,
+            deferred_signals() as signals,
+            contextlib.closing(self._checkpoints),
+            tracing(self._folder / EVENTS) as trace,
             progress(title, steps, record.step) as report,
         ):
             while record.step < steps and not 0 < patience <= (
                 record.setbacks if on_setback else record.evaluations_since_best
             ):
+                trace(record.step - first)
                 self._advance()
                 report(record.step, self._note)
                 due = record.step % (eval_every or steps) == 0 or record.step == steps
-                if not (due or signals or time.monotonic() - saved_at > _CHECKPOINT_SECONDS):
+                raised = alarm(max(signals, default=_OVERDUE * (time.monotonic() - saved_at > _CHECKPOINT_SECONDS)))
+                if not (due or raised):
                     continue
                 self._collect()
-                if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(self.state)):
+                if not _is_finite(self.state):
                     raise self._diverged("the weights are")
                 if due and evaluate:
                     self._evaluate(evaluate, on_best)
                     if on_setback and record.evaluations_since_best:
-                        self.state = on_setback(self.state)
-                elif due and not signals:
+                        self.state = self._stepper.placed(on_setback(self.state))
+                stop = max(hosts.from_all(max(signals, default=0)))
+                if due and not (evaluate or stop):
                     continue
                 self._checkpoints.save(
                     record.step, {"state": self.state, "best": self.best}, dataclasses.asdict(record)
                 )
-                self._logged_at = saved_at = time.monotonic()
-                self._tokens_since = 0
-                if signals:
-                    raise Preempted(signals[0], record.step)
+                saved_at = self._restart_clock()
+                if stop:
+                    raise Preempted(stop, record.step)
         if record.step < steps:
             log.info("Stopped early at step %d: nothing was better than step %d", record.step, record.best_step)
 
@@ -146,7 +159,7 @@ class Loop:
         if self.record.step in self._watched:
             self._collect()
             began = time.monotonic()
-            self._watch(self.record.step, self._stepper.task.weights(self.state))
+            self._watch(self.record.step, self._copy_of_weights())
             self._watching_seconds += time.monotonic() - began
 
     def _collect(self) -> None:
@@ -158,12 +171,21 @@ class Loop:
             self.record.sums = {name: self.record.sums.get(name, 0) + float(value) for name, value in sums.items()}
 
     def _write_log(self) -> None:
-        tokens, now = max(1, self.record.sums.pop("tokens")), time.monotonic()
+        tokens, seconds = max(1, self.record.sums.pop("tokens")), time.monotonic() - self._logged_at
         metrics = {f"train/{name}": total / tokens for name, total in self.record.sums.items()}
-        speed = self._tokens_since / (now - self._logged_at)
-        self._log.write(self.record.step, metrics | {"train/tokens_per_second": speed})
+        speed, flops = self._tokens_since / seconds, (self._stepper.flops - self._flops_before) / seconds
+        metrics |= {"train/tokens_per_second": speed, "train/flops_per_second": flops}
         self._note = f"loss {metrics['train/loss']:.2f}, {speed:,.0f} tokens/s"
-        self.record.sums, self._logged_at, self._tokens_since = {}, now, 0
+        if peak := peak_flops():
+            metrics["train/mfu"] = flops / peak
+            self._note += f", MFU {flops / peak:.1%}"
+        self._log.write(self.record.step, metrics)
+        self.record.sums = {}
+        self._restart_clock()
+
+    def _restart_clock(self) -> float:
+        self._logged_at, self._tokens_since, self._flops_before = time.monotonic(), 0.0, self._stepper.flops
+        return self._logged_at
 
     def _evaluate(self, evaluate: Evaluate, on_best: Callable[[Any], object]) -> None:
         record = self.record
@@ -185,35 +207,16 @@ class Loop:
             record.setbacks += 1
 
     def _copy_of_weights(self) -> Any:
-        return jax.tree.map(np.array, self._stepper.task.weights(self.state))
+        return to_host(self._stepper.task.weights(self.state))
 
     def _diverged(self, what: str) -> DivergedError:
-        kept = (
-            "nothing was saved"
-            if self._checkpoints.step is None
-            else f"the checkpoint of step {self._checkpoints.step} is kept"
-        )
+        saved = self._checkpoints.step
+        kept = "nothing was saved" if saved is None else f"the checkpoint of step {saved} is kept"
         return DivergedError(
             f"{what} not finite by step {self.record.step}; {kept}. Start a new run with a lower train.learning_rate"
         )
 
 
-@contextlib.contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Notes the first SIGTERM or Ctrl-C, so that the step can end and be saved. A second acts at once."""
-    received: list[int] = []
-    numbers = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
-
-    def restore() -> None:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-
-    def note(number: int, _: Any) -> None:
-        received.append(number)
-        restore()
-
-    handlers = {number: signal.signal(number, note) for number in numbers}
-    try:
-        yield received
-    finally:
-        restore()
+def _is_finite(state: Any) -> bool:
+    own = (shard.data for leaf in jax.tree.leaves(state) for shard in leaf.addressable_shards if shard.replica_id == 0)
+    return all(hosts.from_all(all(np.isfinite(part).all() for part in own)))

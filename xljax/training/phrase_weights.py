@@ -1,6 +1,7 @@
 """Tunes a phrase-based system's weights for BLEU, by an evolution strategy that decodes with each guess."""
 
 import dataclasses
+from collections.abc import Iterable
 
 import jax
 import numpy as np
@@ -10,6 +11,7 @@ from xljax.phrase.decoder import Translations
 from xljax.phrase.options import Weights
 from xljax.phrase.sentences import Sentences
 from xljax.phrase.system import System
+from xljax.runtime import hosts
 from xljax.runtime.progress import progress
 from xljax.runtime.workers import in_threads
 
@@ -22,34 +24,26 @@ _LAST_STEP = 0.35  # of the first
 _LONGEST = 128  # words of a sentence that BLEU sees
 
 
-class _Bleu:
-    """Of word numbers, against fixed references."""
-
-    def __init__(self, references: Sentences) -> None:
-        self._length = min(_LONGEST, 32 * (int(references.lengths.max()) // 24 + 1))
-        self._references = self._rows(references)
-
-    def __call__(self, hypotheses: Sentences) -> float:
-        return float(_bleu(*self._rows(hypotheses), *self._references))
-
-    def _rows(self, text: Sentences) -> tuple[np.ndarray, np.ndarray]:
-        return text.padded(self._length), np.minimum(text.lengths, self._length)
-
-
-@jax.jit
-def _bleu(*rows: jax.Array) -> jax.Array:
-    return bleu_from_statistics(bleu_statistics(*rows))
+_statistics, _bleu = jax.jit(bleu_statistics), jax.jit(jax.vmap(bleu_from_statistics))
 
 
 def tune(
     system: System, text: Sentences, references: Sentences, generations: int, rng: np.random.Generator, title: str
 ) -> tuple[Weights, float]:
-    """Better weights, or else the system's own, and their BLEU on word numbers."""
-    batches, merit = system.decoder.prepare(text, system.copies[text.tokens]), _Bleu(references)
+    """Better weights, or else the system's own, and their BLEU on word numbers. The hosts divide the sentences."""
+    length, text = min(_LONGEST, 32 * (int(references.lengths.max()) // 24 + 1)), hosts.share(text)
 
-    def tried(guess: np.ndarray) -> float:
+    def rows(sentences: Sentences) -> tuple[np.ndarray, np.ndarray]:
+        return sentences.padded(length), np.minimum(sentences.lengths, length)
+
+    batches, wanted = system.decoder.prepare(text, system.copies[text.tokens]), rows(hosts.share(references))
+
+    def statistics(guess: np.ndarray) -> np.ndarray:
         decoder = dataclasses.replace(system.decoder, weights=Weights(*guess.tolist()))
-        return merit(Translations.joined(map(decoder.search, batches)).text)
+        return np.asarray(_statistics(*rows(Translations.joined(map(decoder.search, batches)).text), *wanted))
+
+    def tried(guesses: Iterable[np.ndarray]) -> np.ndarray:
+        return np.asarray(_bleu(np.sum(hosts.from_all([*in_threads(statistics, guesses)]), axis=0)), float)
 
     start = centre = np.array(system.decoder.weights)
     shares = np.maximum(np.log((_GUESSES + 1) / 2 / np.arange(1, _GUESSES + 1)), 0)
@@ -57,9 +51,9 @@ def tune(
         for generation, scale in enumerate(np.geomspace(1, _LAST_STEP, generations), 1):
             moves = scale * np.array(_STEPS) * rng.normal(size=(_GUESSES // 2, len(centre)))
             guesses = np.maximum(centre + np.concatenate([moves, -moves]), _LEAST)
-            merits = np.array(list(in_threads(tried, guesses)))
+            merits = tried(guesses)
             # The mean of the better half is steadier than the best, which is mostly luck.
             centre = (shares @ guesses[np.argsort(-merits, kind="stable")] / shares.sum()).round(4)
             report(generation, f"{merits.mean():.2f}")
-    before, after = in_threads(tried, [start, centre])
+    before, after = tried([start, centre]).tolist()
     return Weights(*(centre if after > before else start).tolist()), max(before, after)

@@ -16,7 +16,8 @@ from xljax.data.sampler import round_up
 from xljax.data.symbols import EOS
 from xljax.decoding.search import decoding_tokens
 from xljax.evaluation.bleu import bleu_from_statistics, bleu_statistics
-from xljax.runtime.mesh import shard_rows
+from xljax.runtime.rows import shard_rows
+from xljax.runtime.sharding import to_host
 from xljax.training.back_translation import Course
 
 COLLAPSED = 0.5  # a model that copies more than this share of a language's sentences is no translator
@@ -52,7 +53,7 @@ class RoundTrip:
         self._course, self._tables, self._count = course, (odds, twins), len(held_out.lines)
         width = round_up(held_out.store.lengths[held_out.lines].max(), 16)
         tokens = unpaired([held_out.by_length()], width).tokens
-        rows = min(len(tokens), max(1, 2 * decoding_tokens() // width))
+        rows = min(len(tokens), max(1, 2 * decoding_tokens(mesh.size) // width))
         self._batches = [
             shard_rows(mesh, Unpaired(padded(tokens[at : at + rows], rows), np.full(rows, number, np.int32)))
             for at in range(0, len(tokens), rows)
@@ -61,7 +62,7 @@ class RoundTrip:
     def __call__(self, params: Any) -> tuple[float, float]:
         """BLEU on tokens, and the share of sentences that were copied."""
         found = [_statistics(self._course, params, batch, *self._tables) for batch in self._batches]
-        statistics, copied = (np.sum(parts, axis=0) for parts in zip(*jax.device_get(found), strict=True))
+        statistics, copied = (np.sum(parts, axis=0) for parts in zip(*to_host(found), strict=True))
         return float(jax.jit(bleu_from_statistics)(statistics)), float(copied / self._count)
 
 

@@ -11,7 +11,9 @@ import optax
 from jaxtyping import Array, Float, Int
 
 from xljax.data.batch import Batch
+from xljax.runtime.sharding import gathered
 from xljax.training.optimizers import rate_factor
+from xljax.training.program import OPTIMIZER_SCOPE
 
 
 class TrainState(NamedTuple):
@@ -75,9 +77,10 @@ class TranslationTask:
         return TrainState(jnp.int32(0), never, params, self.optimizer.init(params), params if self.average else None)
 
     def step(self, state: TrainState, batch: Batch, key: Array) -> tuple[TrainState, dict[str, Array]]:
-        grads, sums = self._gradient(state.params, batch, key)
+        grads, sums = self._gradient(gathered(state.params), batch, key)
         grads = jax.tree.map(lambda grad: grad / jnp.maximum(sums["tokens"], 1), grads)
-        updates, optimizer = self.optimizer.update(grads, state.optimizer, state.params)
+        with jax.named_scope(OPTIMIZER_SCOPE):
+            updates, optimizer = self.optimizer.update(grads, state.optimizer, state.params)
         factor = rate_factor(self.schedule, state.step, self.warmup, state.total_steps)
         params = jax.tree.map(lambda weight, update: weight + factor * update, state.params, updates)
         average = None

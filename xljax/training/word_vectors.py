@@ -4,11 +4,13 @@ import dataclasses
 import functools
 import time
 from pathlib import Path
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
+from xljax.data.ragged import padded
+from xljax.data.sampler import round_up
 from xljax.data.word_corpus import WordCorpus
 from xljax.embeddings.skipgram import SkipGram, Tables
 from xljax.embeddings.subwords import SubwordLayout
@@ -16,9 +18,9 @@ from xljax.embeddings.trained import TrainedVectors
 from xljax.embeddings.vector_files import MAX_DIM
 from xljax.embeddings.windows import WindowBatches
 from xljax.errors import InputError
-from xljax.runtime.hardware import fastest_precision
-from xljax.runtime.mesh import make_mesh
+from xljax.runtime.hardware import device_count, fastest_precision
 from xljax.runtime.progress import log
+from xljax.runtime.sharding import to_host
 from xljax.training.loop import Loop
 from xljax.training.stepper import Stepper
 
@@ -82,7 +84,7 @@ class WordVectorTrainer:
         self.words = trained_words(corpus, settings.min_count, name)
 
     def steps(self, epochs: float) -> int:
-        return max(1, round(epochs * self._batches.steps_per_epoch))
+        return max(1, round(epochs * self.batches.steps_per_epoch))
 
     def seconds_per_epoch(self) -> float:
         """From a few steps that are thrown away, since every step's rate depends on how many there are."""
@@ -91,23 +93,25 @@ class WordVectorTrainer:
         for step in range(_TIMED_STEPS):
             state, _ = self._stepper(state, step)
         jax.block_until_ready(state)
-        return (time.monotonic() - began) / _TIMED_STEPS * self._batches.steps_per_epoch
+        return (time.monotonic() - began) / _TIMED_STEPS * self.batches.steps_per_epoch
 
     def train(self, folder: Path, steps: int | None = None, parent: TrainedVectors | None = None) -> TrainedVectors:
         """Logs and checkpoints go in `folder`, and it resumes from there."""
         steps = steps or self.steps(self._settings.epochs)
         log.info("%s: %s tokens, %s words", self._name, f"{self.corpus.counts.sum():,}", f"{len(self.words):,}")
 
-        def prepare(state: Tables) -> Tables:
+        def prepare(state: Any) -> Tables:
             if parent is not None:
-                subwords, contexts = map(jnp.asarray, parent.start_for(self.words, self._layout, state.subwords))
+                tables = parent.start_for(self.words, self._layout, to_host(state.subwords)[: self._layout.size])
+                subwords, contexts = (padded(new, len(old)) for new, old in zip(tables, state, strict=False))
                 state = state._replace(subwords=subwords, contexts=contexts)
-            return jax.device_put(state._replace(total_steps=jnp.int32(steps)), self._stepper.sharding)
+            return state._replace(total_steps=np.int32(steps))
 
         loop = Loop(self._stepper, folder, prepare)
         loop.run(steps, title=f"Embedding {Path(self._name).name}")
-        tables = jax.device_get(loop.state)
-        trained = TrainedVectors.of(self.words, self._layout, tables, self.corpus.tokenizer.language)
+        subwords, contexts = to_host(loop.state[:2])
+        tables = subwords[: self._layout.size], contexts[: len(self.words)]
+        trained = TrainedVectors.of(self.words, self._layout, *tables, self.corpus.tokenizer.language)
         return trained if parent is None else trained.followed_by(parent)
 
     @functools.cached_property
@@ -115,7 +119,7 @@ class WordVectorTrainer:
         return SubwordLayout.of(self.words, self._settings.shortest, self._settings.longest)
 
     @functools.cached_property
-    def _batches(self) -> WindowBatches:
+    def batches(self) -> WindowBatches:
         settings = self._settings
         return WindowBatches(
             self.corpus.tokens,
@@ -125,16 +129,17 @@ class WordVectorTrainer:
             # In a small vocabulary every word is frequent, and the usual threshold would drop nearly all the text.
             subsample=max(1e-4, 1 / len(self.words)) if settings.subsample is None else settings.subsample,
             seed=settings.seed,
-            devices=jax.device_count(),
+            devices=device_count(),
             centres=self._centres,
         )
 
-    @functools.cached_property
-    def _stepper(self) -> Stepper:
+    @property
+    def task(self) -> SkipGram:
         settings = self._settings
-        task = SkipGram(
-            words=len(self.words),
-            rows=self._layout.size,
+        return SkipGram(
+            # With spare rows, so that the tables divide over any mesh.
+            words=round_up(len(self.words), device_count()),
+            rows=round_up(self._layout.size, device_count()),
             dim=settings.dim,
             window=settings.window,
             negatives=settings.negatives,
@@ -142,4 +147,7 @@ class WordVectorTrainer:
             frequency_bias=settings.bias == "frequency",
             precision=settings.precision or fastest_precision(),
         )
-        return Stepper(task, self._batches, make_mesh(), settings.seed)
+
+    @functools.cached_property
+    def _stepper(self) -> Stepper:
+        return Stepper(self.task, self.batches, self._settings.seed)

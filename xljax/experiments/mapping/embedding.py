@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import hashlib
-import shutil
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -25,9 +24,13 @@ from xljax.experiments.mapping.settings import mapping_settings, skip_gram_setti
 from xljax.experiments.mapping.texts import gather
 from xljax.experiments.values import entries
 from xljax.runtime.hardware import fastest_precision, nominal_flops
+from xljax.runtime.mesh import spread
 from xljax.runtime.progress import log
+from xljax.runtime.remote import input_path
 from xljax.runtime.run_folder import check_format
+from xljax.training.checkpoints import Checkpoints
 from xljax.training.logs import MetricsLog
+from xljax.training.stepper import Steps
 from xljax.training.word_vectors import WordVectorTrainer, trained_words
 
 _TOKENS_TO_TRAIN_ON = 3e7  # for each language, where that makes from 5 to 25 epochs
@@ -66,6 +69,10 @@ class Embedding:
         self._trainers: dict[str, WordVectorTrainer] = {}
         self._trained: dict[str, TrainedVectors] = {}
 
+    @property
+    def steps(self) -> Steps:
+        return {f"skip-gram {name}": (self._trainer(name).task, self._trainer(name).batches) for name in self._embedded}
+
     def settle(self, started: float, share: float = 1) -> None:
         """Chooses the epochs, so that embedding and mapping end within `share` of `train.minutes`."""
         if trainers := {language: self._trainer(language) for language in self._embedded}:
@@ -93,7 +100,7 @@ class Embedding:
             return TrainedVectors.load(path)
         trained = trainer.train(path.with_suffix(""), self._steps(trainer, share), parent)
         trained.save(path, for_warm_starts=True)
-        shutil.rmtree(path.with_suffix("") / "checkpoints", ignore_errors=True)
+        Checkpoints(path.with_suffix("")).remove()
         return trained
 
     def mapped(
@@ -112,12 +119,12 @@ class Embedding:
         trained = {language: (replaced or {}).get(language) or self.trained(language) for language in self._embedded}
         vectors = {language: self._given.get(language) or trained[language].vectors for language in self.corpora}
         subwords = {language: result.subwords for language, result in trained.items()}
-        with contextlib.closing(MetricsLog(folder, -1)) as metrics:
+        with spread(), contextlib.closing(MetricsLog(folder, -1)) as metrics:
             watch = BliWatcher(vectors, to_pivot(self._evaluations.dictionaries), metrics.write)
             settings, given = mapping_settings(self.config), to_pivot(self.seeds)
             space = map_vectors(vectors, settings, dictionaries=given, subwords=subwords, watch=watch)
-        space = finish(space) if finish else space
-        space.save(folder / "vectors")
+            space = finish(space) if finish else space
+            space.save(folder / "vectors")
         return space
 
     def scores(self, space: SharedSpace, replaced: Mapping[str, Vectors] | None = None) -> dict[str, Any]:
@@ -168,7 +175,7 @@ def _parents(config: ConfigDict, folder: Path, languages: list[str]) -> dict[str
     waiting = [language for language in languages if not _vector_file(folder, language).exists()]
     if not (config.train.init_from and waiting):
         return {}
-    parent = Path(config.train.init_from)
+    parent = input_path(config.train.init_from, deep=True)
     check_format(parent)
     files = {language: path for language in languages if (path := _vector_file(parent, language)).exists()}
     if not files:

@@ -18,7 +18,9 @@ from xljax.evaluation.classification import classify, examples
 from xljax.evaluation.similarity import Rating, read_ratings, word_similarity
 from xljax.experiments.mapping.texts import Texts
 from xljax.experiments.values import entries
+from xljax.runtime.mesh import spread
 from xljax.runtime.progress import log
+from xljax.runtime.remote import input_path
 
 _DEV_SHARE = 10  # one text in this many, where a classification set has no dev split
 
@@ -36,15 +38,20 @@ class Evaluations:
         self._seeds = config.eval.seeds
         listed = entries(config, "eval.dictionary") or _lexicons(texts)
         self.dictionaries = dictionaries(listed, vocabularies)
-        self._ratings = [_ratings(Path(f), label, vocabularies) for f, label in entries(config, "eval.similarity")]
-        self._tasks = [_task(Path(folder), label, texts) for folder, label in entries(config, "eval.classification")]
+        self._ratings = [
+            _ratings(input_path(f), label, vocabularies) for f, label in entries(config, "eval.similarity")
+        ]
+        self._tasks = [
+            _task(input_path(folder), label, texts) for folder, label in entries(config, "eval.classification")
+        ]
 
     def score(
         self, space: SharedSpace, unmapped: Mapping[str, Vectors], tokenizers: Mapping[str, WordTokenizer]
     ) -> dict[str, Any]:
         results: dict[str, Any] = {"bli": {}, "similarity": {}, "classification": {}}
         for direction, dictionary in self.dictionaries.items():
-            scores = bli(space.vectors[direction.source], space.vectors[direction.target], dictionary)
+            with spread():
+                scores = bli(space.vectors[direction.source], space.vectors[direction.target], dictionary)
             results["bli"][str(direction)] = scores | {"aligned": space.is_aligned(*direction)}
         for name, sides, ratings in self._ratings:
             vectors = unmapped if len(sides) == 1 else space.vectors
@@ -70,7 +77,7 @@ def dictionaries(listed: Iterable[tuple[str, str]], vocabularies: Mapping[str, V
     """For both directions of each file. A file with no direction has the one in which most of its pairs are known."""
     found: dict[Direction, Dictionary] = {}
     for path, label in listed:
-        dictionary = Dictionary.read(path)
+        dictionary = Dictionary.read(input_path(path))
         if label:
             direction = languages.parse_direction(label, vocabularies, "the run")
         else:

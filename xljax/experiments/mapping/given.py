@@ -13,6 +13,7 @@ from xljax.errors import InputError
 from xljax.experiments.config import SavedConfig
 from xljax.experiments.values import entries
 from xljax.runtime.progress import log
+from xljax.runtime.remote import input_path
 
 _MOST_ROWS = 500_000
 
@@ -36,7 +37,7 @@ def given_vectors(config: ConfigDict, saved: SavedConfig, corpora: Mapping[str, 
 
 
 def _for_text(path: str, corpus: WordCorpus) -> Vectors:
-    vectors, language = read_vectors(path, _MOST_ROWS), corpus.tokenizer.language
+    vectors, language = read_vectors(input_path(path), _MOST_ROWS), corpus.tokenizer.language
     # Text is read in lower case. A word that the file has only with capitals takes its most frequent form.
     rows = {lower(normalise(word, language), language): row for word, row in reversed(vectors.rows.items())}
     rows |= vectors.rows

@@ -4,7 +4,7 @@ from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
 from xljax.embeddings.alignment import ALGORITHMS, INITS, MappingSettings
-from xljax.experiments.values import absolute, entries, require_preset, require_valid, with_absolute_paths
+from xljax.experiments.values import absolute, entries, mesh_keys, require_preset, require_valid, with_absolute_paths
 from xljax.training.word_vectors import BIASES, SkipGramSettings
 
 _CHOICES = {
@@ -56,6 +56,7 @@ def preset_config(preset: str) -> ConfigDict:
             "precision": placeholder(str),
         },
         "eval": {"dictionary": "", "similarity": "", "classification": "", "seeds": 20},
+        "mesh": mesh_keys(),
     })  # fmt: skip
     if preset == "paper":
         config.embed.update(dim=512, epochs=5.0, subsample=1e-4, learning_rate=0.05, bias="none")

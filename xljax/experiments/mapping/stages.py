@@ -7,6 +7,7 @@ from ml_collections import ConfigDict
 
 from xljax.experiments.config import SavedConfig
 from xljax.experiments.mapping.embedding import Embedding
+from xljax.training.stepper import Steps
 
 
 def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) -> dict[str, Any]:
@@ -16,3 +17,7 @@ def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) ->
         saved.save(settled=True)
     space = embedding.mapped(folder)
     return embedding.scores(space) | embedding.description(space)
+
+
+def steps(config: ConfigDict, folder: Path, saved: SavedConfig) -> Steps:
+    return Embedding(config, folder, saved).steps

@@ -10,6 +10,7 @@ from xljax.data import languages
 from xljax.data.corpus import corpus_files
 from xljax.data.demo import demo_corpus
 from xljax.data.languages import Direction
+from xljax.data.locations import corpus_folder, mono_file
 from xljax.errors import InputError
 from xljax.experiments.values import entries, extra_corpora
 
@@ -28,7 +29,7 @@ class Texts:
 def gather(config: ConfigDict) -> Texts:
     data = config.data
     synthetic = not (data.dir or data.mono)
-    folder = demo_corpus() if synthetic else Path(data.dir) if data.dir else None
+    folder = demo_corpus() if synthetic else corpus_folder(data.dir, data.directions) if data.dir else None
     found = _in_folder(folder, data.use) if folder else {}
     for path, code in more_text(config):
         found.setdefault(languages.find(code, found) or languages.normalise(code), []).append(path)
@@ -43,7 +44,7 @@ def gather(config: ConfigDict) -> Texts:
     order = [language for language in dict.fromkeys(sum(directions, ())) if language != pivot]
     files = {language: files[language] for language in (*order, pivot)}
     for extra, direction in extra_corpora(config):
-        _add_extra(files, Path(extra), direction, data.use)
+        _add_extra(files, corpus_folder(extra, direction), direction, data.use)
     return Texts(files, directions, folder, synthetic)
 
 
@@ -53,7 +54,7 @@ def more_text(config: ConfigDict) -> list[tuple[Path, str]]:
     for path, code in listed:
         if not languages.is_code(code):
             raise InputError(f"data.mono gives {path} the language {code!r}; write a code like en, ja or pt-BR")
-    return [(Path(path), code) for path, code in listed]
+    return [(mono_file(path, code), code) for path, code in listed]
 
 
 def _in_folder(folder: Path, use: str) -> dict[str, list[Path]]:

@@ -10,7 +10,8 @@ from xljax.errors import InputError
 from xljax.evaluation.contrastive import Item, contrastive_accuracy, read_contrastive
 from xljax.experiments.sources import Part, Sources
 from xljax.experiments.values import Entry, entries
-from xljax.runtime.files import user_path, write_bytes
+from xljax.runtime.files import write_bytes
+from xljax.runtime.remote import input_path
 from xljax.serving.translator import Translator
 
 ContrastiveSets = dict[Direction, dict[str, list[Item]]]
@@ -33,7 +34,7 @@ def read_sets(listed: list[Entry], directions: list[Direction]) -> ContrastiveSe
             raise InputError(
                 f"{name} must be for one of {', '.join(map(str, directions))}; write {name}:{directions[0]}"
             )
-        path, found = user_path(name), sets.setdefault(chosen[0], {})
+        path, found = input_path(name), sets.setdefault(chosen[0], {})
         found[name if path.stem in found else path.stem] = read_contrastive(path)
     return sets
 

@@ -14,13 +14,15 @@ from xljax.experiments import latent
 from xljax.experiments.nmt import sizing
 from xljax.experiments.nmt.back_translation import BackTranslation
 from xljax.experiments.nmt.preparation import Prepared
-from xljax.runtime.mesh import make_mesh
+from xljax.runtime import hosts
 from xljax.runtime.progress import log
+from xljax.runtime.sharding import to_host
 from xljax.training import optimizers
 from xljax.training.dev import DevSet
 from xljax.training.loop import Evaluate, Loop
+from xljax.training.program import Task
 from xljax.training.round_trip import judged
-from xljax.training.stepper import Stepper
+from xljax.training.stepper import Batches, Stepper
 from xljax.training.translation import TrainState, TranslationTask
 
 _REHEARSALS = 7
@@ -42,29 +44,26 @@ def build_task(run: Prepared) -> TranslationTask:
     return TranslationTask(run.module(run.sources.directions[0]), optimizer, **settings)
 
 
-def build_stepper(run: Prepared, mono: BackTranslation | None, mesh: Mesh) -> Stepper:
+def task_and_batches(run: Prepared, mono: BackTranslation | None) -> tuple[Task, Batches]:
     task, keys = build_task(run), run.config.mono
     if mono is None:
         assert run.sampler is not None
-        return Stepper(task, run.sampler, mesh, run.config.seed)
+        return task, run.sampler
     if run.sampler is None:
-        return Stepper(mono.task(task), mono.sampler, mesh, run.config.seed)
-    return Stepper(
-        mono.task(task), Curriculum(run.sampler, mono.sampler, keys.start, keys.share), mesh, run.config.seed
-    )
+        return mono.task(task), mono.sampler
+    return mono.task(task), Curriculum(run.sampler, mono.sampler, keys.start, keys.share)
 
 
 def fit(run: Prepared, started: float) -> tuple[Any, dict[str, int]]:
     """The best weights, which are also saved in the folder, and a summary of their training."""
-    train, mesh = run.config.train, make_mesh()
-    mono = BackTranslation(run) if run.sources.mono else None
-    stepper = build_stepper(run, mono, mesh)
+    if run.cache:
+        run.cache.fill(run.data.bert_sentences())
+    train, mono = run.config.train, BackTranslation(run) if run.sources.mono else None
+    stepper = Stepper(*task_and_batches(run, mono), run.config.seed)
 
     def initial(state: TrainState) -> TrainState:
-        params = run.first_weights(jax.tree.map(np.array, state.params))
-        # Copies, since each is donated.
-        copies = {name: jax.tree.map(np.array, params) for name in ("params", "average") if getattr(state, name)}
-        return jax.device_put(state._replace(**copies), stepper.sharding)
+        params = to_host(run.first_weights(to_host(state.params)))
+        return state._replace(params=params, average=state.average and params)
 
     def watch(step: int, params: Any) -> None:
         latent.record(run.translator(params), run.sources.dev or run.sources.test, run.folder, str(step))
@@ -72,20 +71,19 @@ def fit(run: Prepared, started: float) -> tuple[Any, dict[str, int]]:
     watched = {int(moment) for moment in latent.moments(run.config) if moment != latent.BEST}
     loop = Loop(stepper, run.folder, initial, watched, watch)
     weights = sum(leaf.size for leaf in jax.tree.leaves(loop.best))
-    devices = f"{mesh.size} {jax.default_backend()} device{'s' * (mesh.size > 1)}"
-    log.info("Training %.1fM weights on %s, in %s", weights / 1e6, devices, train.precision)
+    log.info("Training %.1fM weights on %s, in %s", weights / 1e6, _described(stepper.mesh), train.precision)
     if not run.saved.is_settled:
         _settle_steps(run, stepper, loop, started)
     if isinstance(stepper.batches, Curriculum):
         stepper.batches.total = train.steps
-    loop.state = loop.state._replace(total_steps=jax.device_put(np.int32(train.steps), stepper.sharding))
+    loop.state = stepper.placed(loop.state._replace(total_steps=np.int32(train.steps)))
 
     def export(params: Any) -> None:
         run.model(params).save(run.folder)
 
     loop.run(
         train.steps,
-        _judge(run, mono, mesh),
+        _judge(run, mono, stepper.mesh),
         export,
         eval_every=train.eval_every,
         patience=train.patience,
@@ -98,6 +96,14 @@ def fit(run: Prepared, started: float) -> tuple[Any, dict[str, int]]:
         )
     export(loop.best)
     return loop.best, {"weights": weights, "steps": loop.record.step, "best_step": loop.record.best_step}
+
+
+def _described(mesh: Mesh) -> str:
+    devices = f"{mesh.size} {jax.default_backend()} device"
+    if mesh.size == 1:
+        return devices
+    axes = " × ".join(f"{size} {axis}" for axis, size in mesh.shape.items() if size > 1)
+    return f"{devices}s ({axes})" + (f" of {hosts.count()} hosts" if hosts.count() > 1 else "")
 
 
 def _at_half_the_rate(state: TrainState) -> TrainState:

@@ -1,7 +1,8 @@
-"""All that comes before the first training step: tokens, sizes, BERT's states and batches."""
+"""All that comes before the first training step: tokens, sizes and batches."""
 
 import shutil
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import flax.linen as nn
 import numpy as np
 from ml_collections import ConfigDict
 
-from xljax.data.batch import Collator
+from xljax.data.batch import BertReader, Collator
 from xljax.data.bitext import Bitext
 from xljax.data.context import ContextForm
 from xljax.data.languages import Direction
@@ -24,6 +25,7 @@ from xljax.experiments.nmt.warm_start import inherit
 from xljax.experiments.sources import HELPER, Sources
 from xljax.pretrained.frozen_bert import FrozenBert
 from xljax.pretrained.state_cache import StateCache
+from xljax.runtime import hosts
 from xljax.runtime.files import write_bytes
 from xljax.runtime.progress import log
 from xljax.serving.neural import NeuralEngine
@@ -31,7 +33,7 @@ from xljax.serving.saved_model import TOKENIZER_FILE, BertReference, ModelCard, 
 from xljax.serving.translator import Translator
 
 _ROOM_A_SENTENCE, _MOST_ROOM = 64, 1024
-_BATCHES_FOR_STATISTICS = 16
+_BATCHES_FOR_STATISTICS, _SENTENCES_FOR_STATISTICS = 16, 5000
 
 
 class Prepared:
@@ -65,10 +67,9 @@ class Prepared:
         saved.save()
 
         self.cache = StateCache(bert, config.bert.cache_gb * 1e9) if bert else None
-        if self.cache:
-            self.cache.fill(self.data.bert_sentences())
         self.card = self._card()
-        self.collate = Collator(self.tokenizer.sizes, self.cache.states if self.cache else None)
+        reader = BertReader(bert.model.width, self.cache.states) if bert and self.cache else None
+        self.collate = Collator(self.tokenizer.sizes, reader, self.context.has_stream)
         self.sampler = self._sampler() if sources.train else None
 
     def module(self, direction: Direction) -> nn.Module:
@@ -82,10 +83,12 @@ class Prepared:
 
     def first_weights(self, fresh: Any) -> Any:
         if self.cache and self.sampler and "bert_embedding" in fresh:
-            examples = [e for step in range(_BATCHES_FOR_STATISTICS) for row in self.sampler.rows(step)[1] for e in row]
-            read = [example.bert.ids for example in examples if example.bert and len(example.bert.ids)]
-            states = np.concatenate(self.cache.states(read), dtype=np.float32)
+            examples = (e for step in range(_BATCHES_FOR_STATISTICS) for row in self.sampler.rows(step)[1] for e in row)
+            read = (example.bert.ids for example in examples if example.bert and len(example.bert.ids))
+            states = np.concatenate(self.cache.states([*islice(read, _SENTENCES_FOR_STATISTICS)]), dtype=np.float32)
             fresh["bert_embedding"] |= {"mean": states.mean(axis=0), "deviation": states.std(axis=0) + 1e-3}
+            # Hosts whose caches differ can differ in rounding.
+            fresh["bert_embedding"] = hosts.from_first(fresh["bert_embedding"])
         return fresh if self.parent is None else inherit(fresh, self.tokenizer, self.parent)
 
     def _vocabulary(self) -> tuple[Any, dict[str, np.ndarray]]:
@@ -94,9 +97,9 @@ class Prepared:
         if self.saved.is_new or not path.exists():
             shutil.rmtree(self.folder / "data", ignore_errors=True)
             log.info("Learning the vocabulary")
-            write_bytes(path, learn_tokenizer(self.config, self.sources, self.parent).model)
+            write_bytes(path, hosts.once(lambda: learn_tokenizer(self.config, self.sources, self.parent).model))
         tokenizer = Tokenizer(path.read_bytes())
-        return tokenizer, allowed_outputs(tokenizer, self.sources, self.parent)
+        return tokenizer, hosts.once(lambda: allowed_outputs(tokenizer, self.sources, self.parent))
 
     def _workload(self) -> sizing.Workload:
         data, sources = self.data, self.sources

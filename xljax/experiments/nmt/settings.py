@@ -8,7 +8,7 @@ from ml_collections.config_dict import placeholder
 from xljax.data.noise import NOISES
 from xljax.errors import InputError
 from xljax.experiments.latent import moments
-from xljax.experiments.values import absolute, entries, require_preset, require_valid, with_absolute_paths
+from xljax.experiments.values import absolute, entries, mesh_keys, require_preset, require_valid, with_absolute_paths
 from xljax.runtime.files import user_path
 from xljax.training.back_translation import OBJECTIVES
 
@@ -125,6 +125,7 @@ def preset_config(preset: str) -> ConfigDict:
         },
         "decode": {"beam": 5, "length_penalty": 1.8},
         "eval": {"contrastive": "", "latent": ""},
+        "mesh": mesh_keys(),
     })  # fmt: skip
     if preset == "paper":
         config.data.update(temperature=1.0, segmentations=1)

@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from itertools import compress, islice
 from typing import NamedTuple
 
-import jax
 from ml_collections import ConfigDict
 
 from xljax.errors import InputError
 from xljax.experiments.sources import Part
-from xljax.runtime.hardware import fastest_precision, nominal_flops, on_cpu
+from xljax.runtime.hardware import device_count, fastest_precision, nominal_flops, on_cpu
 
 
 class Size(NamedTuple):
@@ -154,7 +153,7 @@ def steps_within(config: ConfigDict, work: Workload, seconds: float, step_second
 
 
 def _largest_batch() -> int:
-    return 2048 if on_cpu() else 8192 * jax.device_count()
+    return 2048 if on_cpu() else 8192 * device_count()
 
 
 def _worth(config: ConfigDict) -> float:

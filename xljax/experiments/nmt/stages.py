@@ -8,33 +8,38 @@ from ml_collections import ConfigDict
 
 from xljax.experiments import latent
 from xljax.experiments.config import SavedConfig
+from xljax.experiments.nmt.back_translation import BackTranslation
 from xljax.experiments.nmt.discourse import ContrastiveSets, contrasted, contrastive_sets, draw_attention
-from xljax.experiments.nmt.fitting import fit
+from xljax.experiments.nmt.fitting import fit, task_and_batches
 from xljax.experiments.nmt.mono_text import with_mono
 from xljax.experiments.nmt.preparation import Prepared
 from xljax.experiments.nmt.warm_start import load_parent
 from xljax.experiments.run import run as run_config
-from xljax.experiments.sources import gather
+from xljax.experiments.sources import Sources, gather
 from xljax.experiments.testing import tested
 from xljax.pretrained.frozen_bert import FrozenBert
 from xljax.serving.saved_model import SavedModel
+from xljax.training.stepper import Steps
 
 _EMBEDDING_FUSION_LAYER = 8  # BERT's upper layers are tied to its own task, and leaving them out saves a third
 
 
 def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) -> dict[str, Any]:
-    sources = with_mono(config, gather(config))
-    saved.require_unchanged("the corpus", sources.fingerprint)
-    if config.context.sentences:
-        saved.require_unchanged("the corpus's division into documents", sources.boundaries)
+    sources, bert, parent = _inputs(config, saved)
     sets = contrastive_sets(config, sources)
-    parent = load_parent(config, Path(config.train.init_from)) if config.train.init_from else None
-    bert = None if config.bert.fusion == "none" else _load_bert(config, saved, parent)
     baseline = {}
     if config.train.plain_steps and parent is None:
         baseline = {"baseline": _train_plain(saved.as_given, folder / "plain")}
         parent = load_parent(config, folder / "plain")
     return train_and_test(Prepared(config, folder, saved, sources, bert, parent), started, sets) | baseline
+
+
+def steps(config: ConfigDict, folder: Path, saved: SavedConfig) -> Steps:
+    return steps_of(Prepared(config, folder, saved, *_inputs(config, saved)))
+
+
+def steps_of(run: Prepared) -> Steps:
+    return {"translation": task_and_batches(run, BackTranslation(run) if run.sources.mono else None)}
 
 
 def train_and_test(run: Prepared, started: float, sets: ContrastiveSets | None = None) -> dict[str, Any]:
@@ -53,6 +58,15 @@ def train_and_test(run: Prepared, started: float, sets: ContrastiveSets | None =
         | latent.recorded(config, folder)
         | {"data": data | ({"mono": run.data.mono_counts} if sources.mono else {}), "training": training}
     )
+
+
+def _inputs(config: ConfigDict, saved: SavedConfig) -> tuple[Sources, FrozenBert | None, SavedModel | None]:
+    sources = with_mono(config, gather(config))
+    saved.require_unchanged("the corpus", sources.fingerprint)
+    if config.context.sentences:
+        saved.require_unchanged("the corpus's division into documents", sources.boundaries)
+    parent = load_parent(config, config.train.init_from) if config.train.init_from else None
+    return sources, None if config.bert.fusion == "none" else _load_bert(config, saved, parent), parent
 
 
 def _load_bert(config: ConfigDict, saved: SavedConfig, parent: SavedModel | None) -> FrozenBert:

@@ -1,6 +1,5 @@
 """Starting from another run's weights: for fusion or context, or to fine-tune on a new corpus or language."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,16 @@ from ml_collections import ConfigDict
 
 from xljax.data.tokenizer import SPACE, Tokenizer
 from xljax.errors import InputError
+from xljax.runtime.files import PathLike
+from xljax.runtime.remote import input_path
 from xljax.serving.saved_model import SavedModel
 
 _SHAPE_KEYS = ("style", "width", "ffn", "heads", "encoder_layers", "decoder_layers")
 
 
-def load_parent(config: ConfigDict, folder: Path) -> SavedModel:
+def load_parent(config: ConfigDict, folder: PathLike) -> SavedModel:
     """The model in `folder`. Sizes that `config` leaves unset become the parent's."""
-    parent = SavedModel.load(folder)
+    parent = SavedModel.load(input_path(folder, deep=True))
     if not isinstance(parent.tokenizer, Tokenizer):
         raise InputError(f"{folder} has a vocabulary of words, which no other run can take over; drop train.init_from")
     theirs = parent.card.architecture

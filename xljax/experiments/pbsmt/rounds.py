@@ -22,7 +22,9 @@ from xljax.phrase.scoring import phrase_tables
 from xljax.phrase.sentences import Sentences
 from xljax.phrase.spelling import Spelling
 from xljax.phrase.system import System
+from xljax.runtime import hosts
 from xljax.runtime.files import read_json, write_json
+from xljax.runtime.mesh import spread
 from xljax.runtime.progress import log, progress
 from xljax.training.logs import MetricsLog
 from xljax.training.phrase_weights import tune
@@ -41,8 +43,9 @@ def round_shares(config: ConfigDict) -> list[float]:
 
 
 def translated(system: System, text: Sentences, beam: int, title: str) -> Sentences:
-    with progress(title, len(text)) as report:
-        return system.having(beam=beam).translate_words(text, report)
+    own = hosts.share(text)
+    with progress(title, len(own)) as report:
+        return Sentences.joined(hosts.from_all(system.having(beam=beam).translate_words(own, report)))
 
 
 class Rounds:
@@ -93,7 +96,8 @@ class Rounds:
             vectors = counted_vectors(*((text.vocabulary, text.sentences) for text in self._texts))
         first, second = zip((text.vocabulary for text in self._texts), vectors, strict=True)
         options = {key: phrase[key] for key in ("words", "candidates", "sharpness")}
-        tables = first_tables(first, second, **options, spelling=phrase.method == "pooled")
+        with spread():
+            tables = first_tables(first, second, **options, spelling=phrase.method == "pooled")
         settings = decoder_settings(self._config)
         return {
             direction: System(source.vocabulary, target.language, Decoder(table, target.language.model, **settings))

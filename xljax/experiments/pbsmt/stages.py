@@ -9,6 +9,7 @@ from xljax.experiments.config import SavedConfig
 from xljax.experiments.mapping.embedding import Embedding
 from xljax.experiments.pbsmt.supervised import Supervised
 from xljax.experiments.pbsmt.unsupervised import Unsupervised
+from xljax.training.stepper import Steps
 
 _EMBEDDING_SHARE, _ROUNDS_SHARE = 0.45, 0.4  # of train.minutes; the rest is for scoring
 
@@ -19,6 +20,10 @@ def run(config: ConfigDict, folder: Path, saved: SavedConfig, started: float) ->
         if config.data.use == "mono"
         else _supervised(config, folder, saved)
     )
+
+
+def steps(config: ConfigDict, folder: Path, saved: SavedConfig) -> Steps:
+    return Embedding(config, folder, saved).steps if config.data.use == "mono" else {}
 
 
 def _supervised(config: ConfigDict, folder: Path, saved: SavedConfig) -> dict[str, Any]:

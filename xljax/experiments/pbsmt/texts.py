@@ -24,6 +24,7 @@ from xljax.phrase.sentences import UNKNOWN, Sentences
 from xljax.phrase.typography import Typography
 from xljax.phrase.vocabulary import Vocabulary, lines_of
 from xljax.runtime.progress import log
+from xljax.runtime.remote import input_path
 from xljax.runtime.run_folder import PHRASES
 
 _TOKENS_FOR_TYPOGRAPHY = 20_000_000
@@ -113,4 +114,4 @@ def take_given_models(config: ConfigDict, texts: Collection[LanguageText]) -> No
     for path, code in entries(config, "lm.files"):
         if (name := languages.find(code, by_name)) is None:
             raise InputError(f"lm.files has {path}:{code}, but the run's languages are {', '.join(by_name)}")
-        by_name[name].take_model(Path(path))
+        by_name[name].take_model(input_path(path))

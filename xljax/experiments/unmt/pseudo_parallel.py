@@ -9,6 +9,7 @@ from ml_collections import ConfigDict
 from xljax.data.corpus import Text
 from xljax.data.text import chunked
 from xljax.experiments.sources import Part
+from xljax.runtime import hosts
 from xljax.runtime.files import atomic
 from xljax.runtime.progress import progress
 from xljax.serving.phrases import PhraseEngine
@@ -31,8 +32,8 @@ def pseudo_parallel(config: ConfigDict, folder: Path, engine: PhraseEngine, mono
             real_path.open("wb") as real,
             progress(f"Translating {mono.direction.reverse} by phrases", len(lines)) as report,
         ):
-            for chunk in chunked(filter(engine.fits, chosen), _LINES_AT_ONCE):
-                for file, text in ((real, chunk), (made, system.translate(chunk))):
+            for chunk in chunked(filter(engine.fits, chosen), _LINES_AT_ONCE * hosts.count()):
+                for file, text in ((real, chunk), (made, hosts.divided(system.translate, chunk))):
                     file.write("".join(f"{line}\n" for line in text).encode())
                 report(done := done + len(chunk))
     count = len(sides[0])

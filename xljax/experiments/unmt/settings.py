@@ -59,7 +59,7 @@ def checked(config: ConfigDict) -> ConfigDict:
 def start_config(config: ConfigDict) -> ConfigDict:
     """Of the run that comes first: mapping for the paper's model, and else a phrase-based translator."""
     start = (mapping if config.model.style == WORD_MODEL else pbsmt).preset_config("default")
-    for section in (*_START_SECTIONS, "data"):
+    for section in (*_START_SECTIONS, "data", "mesh"):
         for key in start.get(section, ()):
             start[section][key] = config[section][key]
     start.seed, start.eval.dictionary = config.seed, config.eval.dictionary

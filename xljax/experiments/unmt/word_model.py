@@ -8,7 +8,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from xljax.data.symbols import EOS, FIRST_WORD
-from xljax.embeddings import SharedSpace
+from xljax.embeddings import Vectors
 from xljax.embeddings.linear import unit
 from xljax.experiments.config import SavedConfig
 from xljax.experiments.nmt.preparation import Prepared
@@ -25,9 +25,15 @@ class PreparedWords(Prepared):
     tokenizer: WordPair
 
     def __init__(
-        self, config: ConfigDict, folder: Path, saved: SavedConfig, sources: Sources, files: dict[str, list[Path]]
+        self,
+        config: ConfigDict,
+        folder: Path,
+        saved: SavedConfig,
+        sources: Sources,
+        files: dict[str, list[Path]],
+        vectors: dict[str, Vectors],
     ) -> None:
-        self._files, self._vectors = files, SharedSpace.load(folder).vectors
+        self._files, self._vectors = files, vectors
         super().__init__(config, folder, saved, sources)
 
     def first_weights(self, fresh: Any) -> Any:
