@@ -124,7 +124,10 @@ def test_the_papers_recipe_trains_plain_then_fused_and_remembers_its_bert(corpus
     bert = write_tiny_bert(tmp_path / "bert")
     keys = {"data.directions": "vi-en", "model.ffn": 32, "bert.name": bert, "train.plain_steps": 50, "train.steps": 50}
     results = train(
-        tmp_path / "run", corpus, keys | {"train.warmup": 10, "train.learning_rate": 3e-3}, "bert_fused:paper"
+        tmp_path / "run",
+        corpus,
+        keys | {"train.warmup": 10, "train.learning_rate": 3e-3, "data.extra": ""},
+        "bert_fused:paper",
     )
     assert results["baseline"]["test"].keys() == results["test"].keys() == {"vi-en"}
     assert metrics(tmp_path / "run")[0]["train/loss"] < metrics(tmp_path / "run/plain")[0]["train/loss"]

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import os
 from collections.abc import Iterator
 
 from xljax.errors import InputError
@@ -29,6 +30,12 @@ def joined(arguments: argparse.Namespace) -> Iterator[bool]:
             raise InputError(f"--coordinator is {coordinator!r}; write HOST:PORT")
     from xljax.runtime import cluster, hosts
 
-    cluster.join(*named)
-    with cluster.together():
-        yield hosts.is_first()
+    # Gloo, which joins CPUs, prints to stdout, and that is for results.
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        cluster.join(*named)
+        with cluster.together():
+            yield hosts.is_first()
+    finally:
+        os.dup2(stdout, 1)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from xljax.data.symbols import BOS, EOS, PAD
+from xljax.runtime.hardware import device_count
 
 _BLOCK = 32
 _STRIDE = 3  # positions between regroupings
@@ -76,12 +77,12 @@ def beam_search(
 
         # A hypothesis may end only where EOS ranks among the best `beam` candidates.
         endings = bases + logits[..., EOS]
-        threshold = jax.lax.top_k(jnp.concatenate([best, endings], axis=1), beam)[0][:, -1:]
+        threshold = _top(jnp.concatenate([best, endings], axis=1), beam)[0][:, -1:]
         endings = jnp.where((endings >= threshold) & ~search.done[:, None], endings, -jnp.inf)
         penalty = length_penalty(position + 1, alpha)
         ended = Hypotheses(search.live.tokens.at[:, :, position].set(EOS), endings / penalty)
         pooled = jax.tree.map(lambda *pools: jnp.concatenate(pools, axis=1), search.finished, ended)
-        finished = _select(pooled, jax.lax.top_k(pooled.scores, beam)[1])
+        finished = _select(pooled, _top(pooled.scores, beam)[1])
 
         hopeless = best[:, 0] / length_penalty(limits, alpha) <= finished.scores[:, 0]
         outranked = jnp.isfinite(finished.scores[:, -1]) & (best[:, 0] / penalty <= finished.scores[:, 0])
@@ -118,6 +119,13 @@ def beam_search(
     return jax.lax.while_loop(lambda at: ~at[1].done.all() & (at[0] < length), advance_in_groups, start)[1].finished
 
 
+def _top(scores: Float[Array, "batch n"], count: int) -> tuple[Array, Array]:
+    # XLA may gather every device's rows for `top_k`, and greedy search runs on the whole mesh.
+    if count == 1 and device_count() > 1:
+        return scores.max(axis=1, keepdims=True), scores.argmax(axis=1, keepdims=True)
+    return jax.lax.top_k(scores, count)
+
+
 def _select(tree: Any, beams: Int[Array, "batch beam"]) -> Any:
     return jax.tree.map(lambda array: jax.vmap(lambda row, chosen: row[chosen])(array, beams), tree)
 
@@ -136,12 +144,12 @@ def _top_extensions(
     padding = ((0, 0), (0, 0), (0, -vocabulary % _BLOCK))
     masked = jnp.pad(logits + jnp.where(allowed, 0, -jnp.inf), padding, constant_values=-jnp.inf)
     peaks = masked.reshape(batch, beam, -1, _BLOCK).max(axis=-1) + bases[..., None]
-    beams, blocks = jnp.divmod(jax.lax.top_k(peaks.reshape(batch, -1), beam)[1], peaks.shape[-1])
+    beams, blocks = jnp.divmod(_top(peaks.reshape(batch, -1), beam)[1], peaks.shape[-1])
     places = blocks[..., None] * _BLOCK + jnp.arange(_BLOCK)
     words = jnp.minimum(places, vocabulary - 1)
     scores = (
         jax.vmap(lambda row, *index: row[index])(logits, beams[..., None], words) + _select(bases, beams)[..., None]
     )
     scores = jnp.where((places < vocabulary) & allowed[words], scores, -jnp.inf)
-    best, chosen = jax.lax.top_k(scores.reshape(batch, -1), beam)
+    best, chosen = _top(scores.reshape(batch, -1), beam)
     return best, _select(beams, chosen // _BLOCK), _select(words.reshape(batch, -1), chosen)

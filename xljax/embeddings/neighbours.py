@@ -104,10 +104,14 @@ def in_blocks(function: Callable[..., T], *arrays: Array) -> T:
     padded = [jnp.pad(array, [(0, count * size - rows)] + [(0, 0)] * (array.ndim - 1)) for array in arrays]
 
     def each(blocks: list[Array]) -> T:
-        found = jax.lax.map(lambda block: function(*block), blocks)
-        return jax.lax.all_gather(found, QUERIES, tiled=True) if devices > 1 else found
+        return jax.lax.map(lambda block: function(*block), blocks)
 
-    run = jax.shard_map(each, in_specs=jax.P(QUERIES), out_specs=jax.P(), check_vma=False) if devices > 1 else each
+    def divided(blocks: list[Array]) -> T:
+        # Each device picks its own from the whole. Sharded inputs would make XLA shard all the small work before them.
+        own = [array.reshape(devices, -1, *array.shape[1:])[jax.lax.axis_index(QUERIES)] for array in blocks]
+        return jax.lax.all_gather(each(own), QUERIES, tiled=True)
+
+    run = jax.shard_map(divided, in_specs=jax.P(), out_specs=jax.P(), check_vma=False) if devices > 1 else each
     blocks = run([array.reshape(count, size, *array.shape[1:]) for array in padded])
     return jax.tree.map(lambda array: array.reshape(count * size, *array.shape[2:])[:rows], blocks)
 

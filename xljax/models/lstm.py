@@ -92,7 +92,8 @@ class LstmEncoder(nn.Module):
         # One loop runs both directions, the second on the rows reversed.
         goes_on = ~jnp.stack([first.T, last.T[::-1]], axis=1)[..., None]
         for index in range(self.layers):
-            x = noise.dropout(x, self.dropout) if index else x
+            # Drawn with the rows first, so that rows added to fill a mesh change no other's mask.
+            x = noise.dropout(x.swapaxes(0, 1), self.dropout).swapaxes(0, 1) if index else x
             names = (f"forward_{index}", f"backward_{index}")
             gates = [
                 matmul(x, _kernel(x.shape[-1], 4 * half, f"{name}_input")(), self.dtype)

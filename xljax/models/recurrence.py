@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array
 
-from xljax.runtime.matmul import matmul, transposed
+from xljax.runtime.matmul import matmul, outer_sum, transposed
 
 # Matrices by name: [inputs, outputs], or one for each row, [rows, inputs, outputs].
 Matrices = Mapping[str, Array]
@@ -70,13 +70,10 @@ def _backward(cell: Cell, dtype: DTypeLike, saved: Any, grad: Any) -> tuple[Any,
     *others, taps = pullback(grad)
 
     def gradient(name: str) -> Array:
-        def merged(x: Array) -> Array:
-            return (x.swapaxes(0, 1) if matrices[name].ndim == 3 else x).reshape(
-                *matrices[name].shape[:-2], -1, x.shape[-1]
-            )
-
-        kind = matrices[name].dtype
-        return matmul(transposed(merged(operands[name]).astype(kind)), merged(taps[name]), kind)
+        sides = (side.astype(matrices[name].dtype) for side in (operands[name], taps[name]))
+        if matrices[name].ndim == 3:
+            return outer_sum(*(side.swapaxes(0, 1) for side in sides))
+        return outer_sum(*(side[None] for side in sides))[0]
 
     return {name: gradient(name) for name in matrices}, *others
 

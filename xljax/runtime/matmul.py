@@ -8,6 +8,8 @@ from jax.experimental.layout import Layout, with_layout_constraint
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from xljax.runtime.hardware import device_count
+
 
 def matmul(
     left: Float[Array, "*batch m k"],
@@ -17,10 +19,23 @@ def matmul(
     transpose: bool = False,
 ) -> Float[Array, "*batch m n"]:
     """`left @ right`, or `left @ right.mT` with `transpose`. A 2-D `right` serves every row of `left`."""
-    if right.ndim == 2 and left.ndim != 2:
+    if right.ndim == 2 and (left.ndim == 1 or (left.ndim > 2 and _is_whole())):
         flat = matmul(left.reshape(-1, left.shape[-1]), right, dtype, transpose=transpose)
         return flat.reshape(*left.shape[:-1], -1)
     return _product(left, right, jnp.dtype(dtype), transpose)
+
+
+def outer_sum(left: Float[Array, "kept *rest k"], right: Float[Array, "kept *rest n"]) -> Float[Array, "kept k n"]:
+    """The sum of the outer products of two arrays' vectors, over every axis but the first: a matrix's gradient."""
+    if not _is_whole():
+        return jnp.einsum("b...k,b...n->bkn", left, right, preferred_element_type=jnp.float32)
+    left, right = (array.reshape(len(array), -1, array.shape[-1]) for array in (left, right))
+    return _dot(transposed(left), right, False)
+
+
+def _is_whole() -> bool:
+    """Merging an array's axes or fixing its layout speeds up a CPU, but makes XLA gather one that is sharded."""
+    return device_count() == 1
 
 
 def _dot(left: Array, right: Array, transpose: bool) -> Array:
@@ -30,6 +45,8 @@ def _dot(left: Array, right: Array, transpose: bool) -> Array:
 
 def transposed(x: Array) -> Array:
     """`x.mT`, as a copy on a CPU."""
+    if not _is_whole():
+        return x.mT
     # XLA folds a transposed left operand into the product, and on a CPU that product then leaves
     # the fast library and runs in float32. A real copy is several times cheaper.
     row_major = Layout(major_to_minor=tuple(range(x.ndim)))
@@ -53,7 +70,9 @@ def _backward(dtype: jnp.dtype, transpose: bool, saved: tuple[Array, ...], grad:
     left, right, like_left, like_right = saved
     grad = grad.astype(dtype)
     left_grad = _dot(grad, right, not transpose)
-    if transpose and grad.size <= left.size + right.size:
+    if left.ndim > right.ndim:
+        right_grad = outer_sum(*(array[None] for array in ((grad, left) if transpose else (left, grad))))[0]
+    elif transpose and grad.size <= left.size + right.size:
         right_grad = _dot(transposed(grad), left, False)
     else:
         # Logits dwarf the other two, so those are the ones to copy.

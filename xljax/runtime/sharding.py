@@ -52,6 +52,13 @@ def gathered(params: Any) -> Any:
     return jax.lax.with_sharding_constraint(params, shardings(mesh, params, (TENSOR,)))
 
 
+def whole(array: jax.Array) -> jax.Array:
+    """Inside a step: on every device, for work that would otherwise gather it many times."""
+    if jax.sharding.get_abstract_mesh().size <= 1:
+        return array
+    return jax.lax.with_sharding_constraint(array, PartitionSpec())
+
+
 def place(array: np.ndarray, sharding: NamedSharding) -> jax.Array:
     """An array that every host has. Unlike `device_put`, this sends nothing between them."""
     return jax.make_array_from_callback(array.shape, sharding, array.__getitem__)
@@ -64,11 +71,11 @@ def place_weights(mesh: Mesh, weights: Any) -> Any:
 def to_host(tree: Any) -> Any:
     """Whole copies, on every host."""
 
-    def whole(leaf: Any) -> np.ndarray:
+    def copied(leaf: Any) -> np.ndarray:
         is_here = not isinstance(leaf, jax.Array) or leaf.is_fully_addressable or leaf.is_fully_replicated
         return np.array(leaf if is_here else process_allgather(leaf, tiled=True))
 
-    return jax.tree.map(whole, tree)
+    return jax.tree.map(copied, tree)
 
 
 def size_in_bytes(tree: Any) -> int:

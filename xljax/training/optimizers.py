@@ -9,6 +9,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from xljax.runtime.matmul import matmul
+from xljax.runtime.sharding import whole
 
 HOLD = 0.4  # the share of a linear schedule that passes before the rate starts to fall
 
@@ -25,11 +26,11 @@ _POLYNOMIALS = (
 def orthogonalise(matrix: Float[Array, "inputs outputs"], dtype: DTypeLike) -> Float[Array, "inputs outputs"]:
     """Brings the singular values near 1, and keeps the singular vectors."""
     tall = matrix.shape[0] > matrix.shape[1]
-    x = matrix.T if tall else matrix
+    x = whole(matrix.T if tall else matrix)
     x /= 1.02 * jnp.linalg.norm(x) + 1e-12
     for a, b, c in _POLYNOMIALS:
         gram = matmul(x, x, dtype, transpose=True)
-        x = a * x + matmul(b * gram + c * matmul(gram, gram, dtype), x, dtype)
+        x = whole(a * x + matmul(b * gram + c * matmul(gram, gram, dtype), x, dtype))
     return x.T if tall else x
 
 

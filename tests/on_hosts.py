@@ -1,0 +1,52 @@
+"""One host of a test: `on_hosts.py PORT ID FOLDER` runs the jobs in `FOLDER/jobs.json`, and notes its own part."""
+
+import json
+import os
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from xljax.data.batch import Collator
+from xljax.data.tokenizer import Tokenizer
+from xljax.experiments.config import load_config
+from xljax.experiments.run import run
+from xljax.phrase.decoder import Decoder
+from xljax.pretrained.frozen_bert import FrozenBert
+from xljax.runtime import cluster, hosts
+from xljax.serving.neural import NeuralEngine
+
+done = Counter()
+
+
+def counting(owner, method, name, amount):
+    original = getattr(owner, method)
+
+    def counted(*arguments):
+        done[name] += amount(*arguments)
+        return original(*arguments)
+
+    setattr(owner, method, counted)
+
+
+def main(port, number, folder):
+    counting(Tokenizer, "train", "tokenizers", lambda *_: 1)
+    counting(Collator, "__call__", "examples", lambda _, rows, __: sum(map(len, rows)))
+    counting(FrozenBert, "states", "bert", lambda _, sentences: len(sentences))
+    counting(NeuralEngine, "_translate", "translated", lambda *arguments: len(arguments[-1]))
+    counting(Decoder, "search", "searched", lambda _, candidates: len(candidates.text))
+    cluster.join(f"127.0.0.1:{port}", 2, int(number))
+    with cluster.together():
+        # Of unequal sizes, one of which takes several packets, and with one host late.
+        time.sleep(hosts.index())
+        assert hosts.from_all(b"x" * 300_000 * hosts.index()) == [b"", b"x" * 300_000]
+        assert hosts.divided(lambda own: [-item for item in own], [1, 2, 3]) == [-1, -2, -3]
+        noted = {"once": hosts.once(os.getpid) == os.getpid()}
+        for name, (config, keys) in json.loads(Path(folder, "jobs.json").read_text()).items():
+            done.clear()
+            noted[name] = {"results": run(load_config(config, keys), Path(folder, name)), "done": dict(done)}
+    Path(folder, f"host-{number}.json").write_text(json.dumps(noted))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
