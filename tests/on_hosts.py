@@ -9,11 +9,14 @@ from pathlib import Path
 
 from xljax.data.batch import Collator
 from xljax.data.tokenizer import Tokenizer
-from xljax.experiments.config import load_config
-from xljax.experiments.run import run
+from xljax.experiments.config import SavedConfig, load_config
+from xljax.experiments.mapping.embedding import Embedding
+from xljax.experiments.run import checked, run
 from xljax.phrase.decoder import Decoder
 from xljax.pretrained.frozen_bert import FrozenBert
 from xljax.runtime import cluster, hosts
+from xljax.runtime.mesh import MeshShape, requested
+from xljax.runtime.workspace import workspace
 from xljax.serving.neural import NeuralEngine
 
 done = Counter()
@@ -27,6 +30,15 @@ def counting(owner, method, name, amount):
         return original(*arguments)
 
     setattr(owner, method, counted)
+
+
+def do(job, keys, folder):
+    if job != "skip-gram":
+        return run(load_config(job, keys), folder)
+    # Alone, since vectors of a few steps would never align, and mapping would try all its seeds.
+    config = checked(load_config("mapping", keys))
+    with requested(MeshShape(**config.mesh)), workspace(folder) as own:
+        return len(Embedding(config, own, SavedConfig(own, config)).trained("en").vectors)
 
 
 def main(port, number, folder):
@@ -44,7 +56,7 @@ def main(port, number, folder):
         noted = {"once": hosts.once(os.getpid) == os.getpid()}
         for name, (config, keys) in json.loads(Path(folder, "jobs.json").read_text()).items():
             done.clear()
-            noted[name] = {"results": run(load_config(config, keys), Path(folder, name)), "done": dict(done)}
+            noted[name] = {"results": do(config, keys, Path(folder, name)), "done": dict(done)}
     Path(folder, f"host-{number}.json").write_text(json.dumps(noted))
 
 

@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import TINY, lines_of, metrics, start, train_arguments, xljax
+from on_hosts import do
 
 from xljax.data.demo import write_demo
-from xljax.embeddings import read_vectors
+from xljax.embeddings import Vectors, read_vectors, write_vectors
 from xljax.experiments.config import load_config
 from xljax.experiments.run import run
 from xljax.serving.saved_model import SavedModel
@@ -37,17 +38,25 @@ def free_port():
 def jobs(tmp_path_factory, tiny_bert):
     corpus = tmp_path_factory.mktemp("texts")
     write_demo(corpus, train=200, held_out=13, mono=600)
-    neural = TINY | FEW | {"data.dir": str(corpus), "data.directions": "en-vi"}
-    words = {"data.dir": str(corpus), "data.directions": "en-vi", "embed.dim": 16, "embed.epochs": 2}
-    words |= {"mapping.dictionary": f"{corpus}/lexicon.en-vi", "mapping.refine_steps": 2}
-    unmt = neural | words | {"mono.shapes": 1, "mono.start": 0, "mono.share": 1, "eval.latent": ""}
+    rng, pairs = np.random.default_rng(0), [line.split("\t") for line in lines_of(corpus / "lexicon.en-vi")]
+    meanings, turn = rng.normal(size=(len(pairs), 16)), np.linalg.qr(rng.normal(size=(16, 16)))[0]
+    noisy = meanings + 0.6 * rng.normal(size=meanings.shape)
+    for name, side, matrix in (("en", 0, meanings), ("vi", 1, meanings), ("turned", 1, noisy @ turn)):
+        write_vectors(corpus / f"{name}.vec", Vectors([pair[side] for pair in pairs], matrix.astype(np.float32)))
+
+    data = {"data.dir": str(corpus), "data.directions": "en-vi"}
+    neural = TINY | FEW | data
+    mapping = data | {"embed.vectors": f"{corpus}/en.vec:en,{corpus}/turned.vec:vi", "mapping.refine_steps": 2}
+    unmt = neural | {"embed.vectors": f"{corpus}/en.vec:en,{corpus}/vi.vec:vi", "mapping.algorithm": "none"}
+    unmt |= {"mono.shapes": 1, "mono.start": 0, "mono.share": 1, "eval.latent": ""}
     return {
         "multilingual": ("multilingual", neural | {"mesh.fsdp": 2, "mesh.tensor": 2}),
         "bert_fused": ("bert_fused", neural | {"bert.name": str(tiny_bert), "bert.layer": 1, "mesh.tensor": 2}),
         "context": ("context:paper", neural | {"context.encoder": "gate", "train.select": "loss"}),
-        "mapping": ("mapping", words | {"mesh.fsdp": 4}),
+        "skip-gram": ("skip-gram", data | {"embed.dim": 16, "embed.epochs": 2, "mesh.fsdp": 4}),
+        "mapping": ("mapping", mapping | {"mapping.dictionary": f"{corpus}/lexicon.en-vi"}),
         "unmt": ("unmt", unmt | {"phrase.rounds": 1, "phrase.tuning": 1}),
-        "unmt-paper": ("unmt:paper", unmt | {"mapping.algorithm": "fast", "mono.sentences": 6, "mono.room": 1.0}),
+        "unmt-paper": ("unmt:paper", unmt | {"mono.sentences": 6, "mono.room": 1.0}),
     }
 
 
@@ -70,7 +79,7 @@ def runs(jobs, tmp_path_factory):
         for host in hosts:
             host.kill()
     for name, (config, keys) in jobs.items():
-        run(load_config(config, keys), one / name)
+        do(config, {key: value for key, value in keys.items() if not key.startswith("mesh.")}, one / name)
     return one, two, [json.loads((two / f"host-{number}.json").read_text()) for number in range(2)]
 
 
@@ -100,8 +109,8 @@ def test_every_dev_sentence_is_counted_once(runs, jobs, name):
 
 
 def test_two_hosts_give_the_vectors_and_the_mapping_of_one(runs):
+    np.testing.assert_allclose(*(read_vectors(f / "skip-gram/monolingual/en.vec").matrix for f in runs[:2]), atol=1e-4)
     one, two = (folder / "mapping" for folder in runs[:2])
-    np.testing.assert_allclose(*(read_vectors(f / "monolingual/en.vec").matrix for f in (one, two)), atol=1e-4)
     np.testing.assert_allclose(*(read_vectors(f / "vectors/en.vec").matrix for f in (one, two)), atol=1e-2)
     for key in ("p_at_1", "mrr"):
         assert results_of(two)["bli"]["en-vi"][key] == pytest.approx(results_of(one)["bli"]["en-vi"][key], abs=0.01)

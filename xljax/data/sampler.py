@@ -16,7 +16,7 @@ from xljax.data.bitext import Bitext
 from xljax.data.packing import pack, pack_all
 from xljax.runtime.rows import Load, all_rows
 
-_BLOCK_BATCHES = 256
+_BLOCK_BATCHES, _BLOCK_TOKENS = (16, 256), 2**24  # a pod's batches come in smaller blocks, to bound memory
 _NARROWEST = 48
 _COMMON = 0.99  # the share of examples that the usual shape holds
 _ENOUGH_ROWS = 64
@@ -80,7 +80,8 @@ class Sampler:
         self._bitexts, self._collate, self._seed, self._context_dropout = bitexts, collate, seed, context_dropout
         shares = sampling_shares([len(bitext) for bitext in bitexts], temperature)
         own_target = shares @ np.array([bitext.lengths(bitext.lines)[:, 1].mean() for bitext in bitexts])
-        self._quotas = np.ceil(shares * _BLOCK_BATCHES * batch_tokens / own_target).astype(int).tolist()
+        block_batches = np.clip(_BLOCK_TOKENS // batch_tokens, *_BLOCK_BATCHES)
+        self._quotas = np.ceil(shares * block_batches * batch_tokens / own_target).astype(int).tolist()
         typical = [
             b.lengths(b.lines, 0, self._reach(index, 0, b.lines)).mean(axis=0) for index, b in enumerate(bitexts)
         ]

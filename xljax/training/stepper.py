@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
+from xljax.runtime import hosts
 from xljax.runtime.rows import Load, load_rows, shard_rows
 from xljax.runtime.sharding import place, to_host
 from xljax.training.program import Program, Task, model_flops, positions
@@ -41,6 +42,7 @@ class Stepper:
                 compiling[_shapes(batch)] = compiled, model_flops(traced.jaxpr.jaxpr, positions(batch))
         self._init = compiling_init.result()
         self._steps = {shapes: (future.result(), flops) for shapes, (future, flops) in compiling.items()}
+        hosts.meet()  # one may have compiled while another read its cache, and a first collective waits only so long
 
     def init(self) -> Any:
         return self._init(self._seed)
