@@ -7,12 +7,21 @@ from hypothesis import settings
 from xljax.runtime.process import tune_process
 
 # Before JAX is imported, and inherited by the commands that tests start.
-_CACHE = tempfile.TemporaryDirectory(prefix="xljax-tests-")
-os.environ["XLJAX_CACHE"] = _CACHE.name
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    _CACHE = tempfile.TemporaryDirectory(prefix="xljax-tests-")
+    os.environ["XLJAX_CACHE"] = _CACHE.name
 tune_process()
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share their fixtures, and so a worker. The quality floors share none, and fill the gaps."""
+    for item in items:
+        if item.path.stem != "test_quality":
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
 @pytest.fixture(scope="session")

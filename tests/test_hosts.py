@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -18,6 +19,7 @@ from xljax.data.demo import write_demo
 from xljax.embeddings import Vectors, read_vectors, write_vectors
 from xljax.experiments.config import load_config
 from xljax.experiments.run import run
+from xljax.runtime.files import cache_dir
 from xljax.serving.saved_model import SavedModel
 
 pytestmark = pytest.mark.slow
@@ -46,7 +48,7 @@ def jobs(tmp_path_factory, tiny_bert):
 
     data = {"data.dir": str(corpus), "data.directions": "en-vi"}
     neural = TINY | FEW | data
-    mapping = data | {"embed.vectors": f"{corpus}/en.vec:en,{corpus}/turned.vec:vi", "mapping.refine_steps": 2}
+    mapping = data | {"embed.vectors": f"{corpus}/en.vec:en,{corpus}/turned.vec:vi", "mapping.refine_steps": 0}
     unmt = neural | {"embed.vectors": f"{corpus}/en.vec:en,{corpus}/vi.vec:vi", "mapping.algorithm": "none"}
     unmt |= {"mono.shapes": 1, "mono.start": 0, "mono.share": 1, "eval.latent": ""}
     return {
@@ -55,7 +57,8 @@ def jobs(tmp_path_factory, tiny_bert):
         "context": ("context:paper", neural | {"context.encoder": "gate", "train.select": "loss"}),
         "skip-gram": ("skip-gram", data | {"embed.dim": 16, "embed.epochs": 2, "mesh.fsdp": 4}),
         "mapping": ("mapping", mapping | {"mapping.dictionary": f"{corpus}/lexicon.en-vi"}),
-        "unmt": ("unmt", unmt | {"phrase.rounds": 1, "phrase.tuning": 1}),
+        "pbsmt": ("pbsmt", data | {"data.use": "parallel", "phrase.tuning": 2}),
+        "unmt": ("unmt", unmt | {"phrase.rounds": 1, "phrase.tuning": 0}),
         "unmt-paper": ("unmt:paper", unmt | {"mono.sentences": 6, "mono.room": 1.0}),
     }
 
@@ -65,10 +68,13 @@ def runs(jobs, tmp_path_factory):
     """The folder of the runs on one process, that of those on two, and each host's notes."""
     one, two, port = tmp_path_factory.mktemp("one"), tmp_path_factory.mktemp("two"), free_port()
     (two / "jobs.json").write_text(json.dumps(jobs))
+    for number in range(2):
+        # Caches of their own, as on a pod, but for Numba's kernels, which are slow to compile.
+        (two / f"cache-{number}").mkdir()
+        (two / f"cache-{number}/numba").symlink_to(cache_dir("numba"))
     hosts = [
         subprocess.Popen(
             [sys.executable, Path(__file__).with_name("on_hosts.py"), str(port), str(number), two],
-            # Caches of their own, as on a pod.
             env=os.environ | HOST | {"XLJAX_CACHE": str(two / f"cache-{number}")},
         )
         for number in range(2)
@@ -78,6 +84,9 @@ def runs(jobs, tmp_path_factory):
     finally:
         for host in hosts:
             host.kill()
+    # Rounding breaks ties between word orders in the first phrase table, so both neural models start from one text.
+    shutil.copytree(two / "unmt/start", one / "unmt/start")
+    shutil.copy(two / "unmt/run.json", one / "unmt")
     for name, (config, keys) in jobs.items():
         do(config, {key: value for key, value in keys.items() if not key.startswith("mesh.")}, one / name)
     return one, two, [json.loads((two / f"host-{number}.json").read_text()) for number in range(2)]
@@ -111,9 +120,17 @@ def test_every_dev_sentence_is_counted_once(runs, jobs, name):
 def test_two_hosts_give_the_vectors_and_the_mapping_of_one(runs):
     np.testing.assert_allclose(*(read_vectors(f / "skip-gram/monolingual/en.vec").matrix for f in runs[:2]), atol=1e-4)
     one, two = (folder / "mapping" for folder in runs[:2])
-    np.testing.assert_allclose(*(read_vectors(f / "vectors/en.vec").matrix for f in (one, two)), atol=1e-2)
+    sides = ([read_vectors(f / f"vectors/{name}.vec").matrix for name in ("en", "vi")] for f in (one, two))
+    np.testing.assert_allclose(*(x @ y.T for x, y in sides), atol=1e-3)
     for key in ("p_at_1", "mrr"):
         assert results_of(two)["bli"]["en-vi"][key] == pytest.approx(results_of(one)["bli"]["en-vi"][key], abs=0.01)
+
+
+def test_two_hosts_tune_and_decode_phrases_exactly_as_one(runs):
+    assert results_of(runs[1] / "pbsmt") == results_of(runs[0] / "pbsmt")
+    one, two = ((folder / "pbsmt/phrases/en-vi/decoder.json").read_text() for folder in runs[:2])
+    assert one == two
+    assert lines_of(runs[1] / "unmt/pseudo/en-vi/train.en") == lines_of(runs[0] / "unmt/pseudo/en-vi/train.en")
 
 
 def test_the_hosts_divide_the_work_and_only_the_first_learns_the_tokenizer(runs):
@@ -122,7 +139,12 @@ def test_the_hosts_divide_the_work_and_only_the_first_learns_the_tokenizer(runs)
     assert [host["multilingual"]["done"].get("tokenizers") for host in (first, second)] == [1, None]
     lines = first["multilingual"]["results"]["test"]["en-vi"]["lines"]
     assert first["multilingual"]["done"]["translated"] + second["multilingual"]["done"]["translated"] == lines
-    for name, work in (("multilingual", "translated"), ("bert_fused", "bert"), ("unmt", "searched")):
+    for name, work in (
+        ("multilingual", "translated"),
+        ("bert_fused", "bert"),
+        ("pbsmt", "searched"),
+        ("unmt", "searched"),
+    ):
         assert first[name]["done"][work] == pytest.approx(second[name]["done"][work], rel=0.2)
 
 

@@ -55,8 +55,8 @@ def test_a_run_that_is_killed_and_resumed_equals_an_unbroken_one(corpus, tmp_pat
 
 
 def test_eight_devices_give_the_losses_of_one_and_their_checkpoint_opens_on_one(trained, corpus, tmp_path):
-    status, _, error = xljax(*train_arguments(tmp_path, corpus), env=EIGHT_DEVICES)
-    assert status == 0 and "on 8 cpu" in error, error
+    status, _, error = xljax(*train_arguments(tmp_path, corpus, {"mesh.fsdp": 8}), env=EIGHT_DEVICES)
+    assert status == 0 and "on 8 cpu devices (8 fsdp)" in error, error
     for eight, one in zip(metrics(tmp_path), metrics(trained), strict=True):
         key = "train/loss" if "train/loss" in one else "dev/loss"
         assert eight[key] == pytest.approx(one[key], rel=1e-3)

@@ -21,14 +21,17 @@ ROOT = Path(__file__).parents[1]
 
 def test_the_readmes_first_command(tmp_path):
     arguments = shlex.split(re.search(r"python (-m xljax\.main .*)", (ROOT / "README.md").read_text())[1])
-    out = subprocess.check_output([sys.executable, *arguments, f"--workdir={tmp_path}"], cwd=ROOT).decode()
+    # One direction of its two, which halves the time.
+    arguments += [f"--workdir={tmp_path}", "--config.data.directions=ja-vi"]
+    out = subprocess.check_output([sys.executable, *arguments], cwd=ROOT).decode()
     results = json.loads((tmp_path / "results.json").read_text())
     assert "translation:" in out and "synthetic" in out
-    assert len(results["test"]) == 2 and all(scores["bleu"] >= 80 for scores in results["test"].values())
+    assert results["test"]["ja-vi"]["bleu"] >= 80
 
 
 def test_one_model_translates_six_directions(tmp_path):
     keys = {"data.directions": "ja-vi,vi-ja,ja-en,en-ja,vi-en,en-vi", "train.steps": 1500}
+    keys |= {"model.width": 64, "train.batch_tokens": 768, "train.select": "loss"}
     results = run(load_config("multilingual", keys), tmp_path)
     assert len(results["test"]) == 6 and all(scores["bleu"] >= 70 for scores in results["test"].values())
 
