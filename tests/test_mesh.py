@@ -112,11 +112,11 @@ def lowered(traced):
         yield text
 
 
-def test_the_check_on_callbacks_sees_one():
+def test_a_program_with_a_callback_does_not_lower_for_an_abstract_pod():
     def function(x):
         return jax.pure_callback(np.sin, jax.ShapeDtypeStruct((), x.dtype), x.sum()) * x @ x.T
 
-    with pytest.raises(AssertionError, match="callback"):
+    with pytest.raises(ValueError, match="require devices"):
         list(lowered(jax.jit(function).trace(abstract_rows(POD, np.ones((128, 2))))))
 
 

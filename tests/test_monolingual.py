@@ -92,7 +92,9 @@ def test_long_and_short_sentences_are_drawn_equally_often_with_little_padding():
 
 @given(st.floats(0, 0.99), st.floats(0.01, 1), st.integers(1, 300))
 def test_a_curriculum_skips_no_batch_of_either_kind(start, share, total):
-    turns = list(map(Curriculum(lambda n: ("parallel", n), lambda n: ("mono", n), start, share, total), range(total)))
+    turns = list(
+        map(Curriculum(lambda n, _: ("parallel", n), lambda n, _: ("mono", n), start, share, total), range(total))
+    )
     for kind in ("parallel", "mono"):
         numbers = [number for name, number in turns if name == kind]
         assert numbers == list(range(len(numbers)))
