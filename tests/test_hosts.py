@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import TINY, lines_of, metrics, start, train_arguments, xljax
-from on_hosts import do
+from on_hosts import do, far_batches
 
 from xljax.data.demo import write_demo
 from xljax.embeddings import Vectors, read_vectors, write_vectors
@@ -136,6 +136,8 @@ def test_two_hosts_tune_and_decode_phrases_exactly_as_one(runs):
 def test_the_hosts_divide_the_work_and_only_the_first_learns_the_tokenizer(runs):
     first, second = runs[2]
     assert (first["once"], second["once"]) == (True, False)
+    assert first["batches"] == second["batches"] == far_batches()
+    assert first["own_rows"] == [0, 1, 2, 3] and second["own_rows"] == [4, 5]
     assert [host["multilingual"]["done"].get("tokenizers") for host in (first, second)] == [1, None]
     lines = first["multilingual"]["results"]["test"]["en-vi"]["lines"]
     assert first["multilingual"]["done"]["translated"] + second["multilingual"]["done"]["translated"] == lines

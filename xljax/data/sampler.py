@@ -1,11 +1,13 @@
 """Training batches as a function of the seed and the step, so that resuming needs only the step.
 
 Examples are planned a block at a time. A block takes each corpus's share from that corpus's own endless
-shuffled stream, packs them into rows, and cuts the rows into batches of a few shapes.
+shuffled stream, packs them into rows, and cuts the rows into batches of a few shapes. Each host plans
+every n-th block for all, or planning would take longer the more hosts there are.
 """
 
 import functools
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import jax
@@ -14,6 +16,7 @@ import numpy as np
 from xljax.data.batch import Batch, Collator, Example
 from xljax.data.bitext import Bitext
 from xljax.data.packing import pack, pack_all
+from xljax.runtime import hosts
 from xljax.runtime.rows import Load, all_rows
 
 _BLOCK_BATCHES, _BLOCK_TOKENS = (16, 256), 2**24  # a pod's batches come in smaller blocks, to bound memory
@@ -30,8 +33,9 @@ class Shape(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    picks: np.ndarray  # [example, (bitext, line, segmentation, reach)]
-    batches: list[tuple[Shape, list[list[int]]]]
+    picks: np.ndarray  # [example, (bitext, line, segmentation, reach)], row after row
+    rows: np.ndarray  # the pick at which each starts, then their count
+    batches: list[tuple[Shape, np.ndarray]]  # with the numbers of their rows
 
 
 def round_up(value: float, multiple: int) -> int:
@@ -90,9 +94,9 @@ class Sampler:
         means[0] *= np.mean([len(store.tokens) / len(b.sources[0].tokens) for b in bitexts for store in b.sources])
         lengths = np.concatenate([bitext.lengths(bitext.lines, 0, bitext.reach(bitext.lines)) for bitext in bitexts])
         self.shapes = choose_shapes(lengths, means, round(batch_tokens * means[1] / own_target), narrow=narrow)
-        self._plan = functools.lru_cache(2)(self._plan_block)
+        self._plans = functools.lru_cache(2)(self._plan_blocks)
         self._order = functools.lru_cache(2 * len(bitexts))(self._shuffled)
-        self._block_steps = len(self._plan(0).batches)
+        self._block_steps = len(self._plans(0)[0].batches)
         self.epoch_steps = max(1, round(self._block_steps * len(lengths) / sum(self._quotas)))
 
     def __call__(self, step: int, load: Load = all_rows) -> Batch:
@@ -100,9 +104,9 @@ class Sampler:
         return load(shape.rows, lambda own: self._collate(self.rows(step, own)[1], shape.widths))
 
     def rows(self, step: int, chosen: np.ndarray | None = None) -> tuple[Shape, list[list[Example]]]:
-        picks, shape, rows = self._planned(step)
-        rows = rows if chosen is None else [rows[index] for index in chosen]
-        return shape, [[self._bitexts[b].example(*pick) for b, *pick in picks[row].tolist()] for row in rows]
+        plan, shape, rows = self._planned(step)
+        picks = (plan.picks[plan.rows[row] : plan.rows[row + 1]] for row in (rows if chosen is None else rows[chosen]))
+        return shape, [[self._bitexts[b].example(*pick) for b, *pick in row.tolist()] for row in picks]
 
     def prototypes(self) -> list[Batch]:
         """An empty batch of each shape, to compile for."""
@@ -113,12 +117,12 @@ class Sampler:
 
         return [*map(repeated, self.shapes)]
 
-    def _planned(self, step: int) -> tuple[np.ndarray, Shape, list[list[int]]]:
+    def _planned(self, step: int) -> tuple[_Plan, Shape, np.ndarray]:
         block, index = divmod(step, self._block_steps)
-        picks, batches = self._plan(block)
+        plan = self._plans(block // hosts.count())[block % hosts.count()]
         # Blocks pack a batch or two better or worse than the first. Giving all the same number of
         # steps, at the cost of repeating or skipping those, is what makes any step reachable at once.
-        return picks, *batches[index % len(batches)]
+        return plan, *plan.batches[index % len(plan.batches)]
 
     def _shuffled(self, index: int, epoch: int) -> np.ndarray:
         return np.random.default_rng([self._seed, _ORDER, index, epoch]).permutation(self._bitexts[index].lines)
@@ -142,6 +146,9 @@ class Sampler:
                 lengths.append(options[cuts, each])
         return np.concatenate(picks), np.concatenate(lengths)
 
+    def _plan_blocks(self, turn: int) -> list[_Plan]:
+        return hosts.from_all(self._plan_block(turn * hosts.count() + hosts.index()))
+
     def _plan_block(self, block: int) -> _Plan:
         rng = np.random.default_rng([self._seed, _PACKING, block])
         picks, lengths = self._draw(block)
@@ -155,8 +162,13 @@ class Sampler:
             rows, pool = pack(lengths, np.array(shape.widths), rng, np.r_[long, pool[:spare]], pool[spare:])
             packed.append((shape, rows))
         packed.append((self.shapes[0], pack_all(lengths, np.array(self.shapes[0].widths), rng, pool)))
-        batches = []
+        batches, every_row = [], list[list[int]]()
         for shape, rows in packed:
-            order = np.resize(rng.permutation(len(rows)), round_up(len(rows), shape.rows))
-            batches += [(shape, [rows[row] for row in batch]) for batch in order.reshape(-1, shape.rows)]
-        return _Plan(picks, [batches[index] for index in rng.permutation(len(batches))])
+            order = np.resize(len(every_row) + rng.permutation(len(rows)), round_up(len(rows), shape.rows))
+            batches += [(shape, batch) for batch in order.reshape(-1, shape.rows)]
+            every_row += rows
+        return _Plan(
+            picks[np.fromiter(chain.from_iterable(every_row), int)],
+            np.cumsum([0, *map(len, every_row)]),
+            [batches[index] for index in rng.permutation(len(batches))],
+        )

@@ -13,6 +13,7 @@ from xljax.experiments.mapping.embedding import Embedding
 from xljax.experiments.mapping.texts import gather
 from xljax.experiments.pbsmt.unsupervised import Unsupervised, sentences_in
 from xljax.experiments.pseudo_corpus.settings import listed
+from xljax.runtime import hosts
 from xljax.runtime.workers import cpu_count
 
 BOTH = "both"
@@ -44,9 +45,8 @@ class Plan:
             fitting = sentences_in(config, 60 * config.train.minutes * _TEXT_SHARE * cpu_count(), length)
             config.pseudo.sentences = min(config.pseudo.sentences, fitting)
         if self.control:
-            self.control[0].config.update(
-                {key: self.embedding.config[key].to_dict() for key in ("embed", "phrase", "decode", "pseudo")}
-            )
+            settled = {key: config[key].to_dict() for key in ("embed", "phrase", "decode", "pseudo")}
+            self.control[0].config.update(hosts.from_first(settled))
 
     def sides(self, variant: str) -> list[str]:
         """The languages that it augments."""
