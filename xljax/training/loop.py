@@ -132,7 +132,7 @@ class Loop:
                     self._evaluate(evaluate, on_best)
                     if on_setback and record.evaluations_since_best:
                         self.state = self._stepper.placed(on_setback(self.state))
-                stop = max(hosts.from_all(max(signals, default=0)))
+                stop = _first_signal(signals)
                 if due and not (evaluate or stop):
                     continue
                 self._checkpoints.save(
@@ -141,6 +141,9 @@ class Loop:
                 saved_at = self._restart_clock()
                 if stop:
                     raise Preempted(stop, record.step)
+        # One that came while the last checkpoint was being written.
+        if evaluate and (stop := _first_signal(signals)):
+            raise Preempted(stop, record.step)
         if record.step < steps:
             log.info("Stopped early at step %d: nothing was better than step %d", record.step, record.best_step)
 
@@ -215,6 +218,11 @@ class Loop:
         return DivergedError(
             f"{what} not finite by step {self.record.step}; {kept}. Start a new run with a lower train.learning_rate"
         )
+
+
+def _first_signal(received: list[int]) -> int:
+    """Of any host, or else 0."""
+    return next((number for numbers in hosts.from_all(received) for number in numbers), 0)
 
 
 def _is_finite(state: Any) -> bool:
