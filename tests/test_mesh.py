@@ -10,7 +10,7 @@ import pytest
 from helpers import TINY, xljax
 from hypothesis import given
 from hypothesis import strategies as st
-from jax.sharding import AbstractMesh
+from jax.sharding import AbstractMesh, AxisType
 
 from xljax import InputError
 from xljax.data.batch import Batch, Collator, Example
@@ -30,7 +30,7 @@ from xljax.runtime.rows import abstract_rows
 from xljax.runtime.sharding import shardings
 from xljax.training.program import Program, model_flops
 
-POD = AbstractMesh((32, 4, 2), AXES)
+POD = AbstractMesh((32, 4, 2), AXES, (AxisType.Auto,) * 3)
 PLATFORMS = ("tpu", "cuda")
 TOKENS = jnp.ones((1, 4), int)
 
@@ -122,7 +122,7 @@ def test_a_program_with_a_callback_does_not_lower_for_an_abstract_pod():
 
 @pytest.mark.parametrize("function", [csls, procrustes, reweight, lambda x, y: ranks(x, y, jnp.arange(len(x)))])
 def test_mapping_and_its_scores_lower_for_a_pod_at_the_highest_precision(function):
-    mesh = AbstractMesh((256,), (QUERIES,))
+    mesh = AbstractMesh((256,), (QUERIES,), (AxisType.Auto,))
     side = jax.ShapeDtypeStruct((5000, 64), jnp.float32, sharding=jax.NamedSharding(mesh, jax.P()))
     with jax.sharding.use_abstract_mesh(mesh):
         for text in lowered(jax.jit(function).trace(side, side)):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jax.experimental import mesh_utils
-from jax.sharding import Mesh
+from jax.sharding import AxisType, Mesh
 
 from xljax.errors import InputError
 from xljax.runtime.hardware import device_count, device_memory
@@ -65,7 +65,7 @@ def make_mesh(state_bytes: float = 0) -> Mesh:
     """Every host's devices, for weights and optimiser state of this size."""
     devices, shape = jax.devices(), mesh_shape(state_bytes)
     if devices[0].platform == "tpu" and len({getattr(device, "slice_index", 0) for device in devices}) == 1:
-        return Mesh(mesh_utils.create_device_mesh(shape, allow_split_physical_axes=True), AXES)
+        return _mesh(mesh_utils.create_device_mesh(shape, allow_split_physical_axes=True), AXES)
     return _in_order(devices, shape)
 
 
@@ -79,13 +79,17 @@ def host_mesh() -> Mesh:
 
 def spread() -> contextlib.AbstractContextManager[Any]:
     """Inside, every host must do the same, and searches for neighbours divide their queries over all devices."""
-    return jax.set_mesh(Mesh(jax.devices(), (QUERIES,))) if jax.device_count() > 1 else contextlib.nullcontext()
+    return jax.set_mesh(_mesh(jax.devices(), (QUERIES,))) if jax.device_count() > 1 else contextlib.nullcontext()
 
 
 def _in_order(devices: Sequence[Any], shape: tuple[int, int, int]) -> Mesh:
     """The last axes talk most, and stay within a host, or else within a slice, as far as they can."""
     ordered = sorted(devices, key=lambda device: (getattr(device, "slice_index", 0), device.process_index, device.id))
-    return Mesh(np.reshape(ordered, shape), AXES)
+    return _mesh(np.reshape(ordered, shape), AXES)
+
+
+def _mesh(devices: Any, axes: tuple[str, ...]) -> Mesh:
+    return Mesh(devices, axes, (AxisType.Auto,) * len(axes))
 
 
 def _divisors(number: int) -> list[int]:
