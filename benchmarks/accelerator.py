@@ -97,10 +97,10 @@ def timings(runs, data, steps):
         yield f"{name}: {statistics.median(speed):,.0f} tokens/s{mfu}; {time.monotonic() - began:.0f} s in all"
 
         command = [sys.executable, "-c", "import sys, xljax.cli; sys.exit(xljax.cli.main())", "translate"]
-        for cache in ("cold", "warm"):
+        for use in ("first use", "second use"):
             began = time.monotonic()
             subprocess.run([*command, runs.scratch / name], input=text, stdout=subprocess.DEVNULL, check=True)
-            yield f"  translating {len(lines):,} lines, {cache}: {time.monotonic() - began:.1f} s"
+            yield f"  translating {len(lines):,} lines, {use}: {time.monotonic() - began:.1f} s"
     began = time.monotonic()
     runs.finish("words", "mapping", data | {"data.use": "both"})
     yield f"Embedding and mapping: {time.monotonic() - began:.0f} s in all"
