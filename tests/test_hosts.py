@@ -46,7 +46,7 @@ def jobs(tmp_path_factory, tiny_bert):
     for name, side, matrix in (("en", 0, meanings), ("vi", 1, meanings), ("turned", 1, noisy @ turn)):
         write_vectors(corpus / f"{name}.vec", Vectors([pair[side] for pair in pairs], matrix.astype(np.float32)))
 
-    data = {"data.dir": str(corpus), "data.directions": "en-vi"}
+    data = {"data.dir": str(corpus), "data.directions": "en-vi", "train.precision": "float32"}
     neural = TINY | FEW | data
     mapping = data | {"embed.vectors": f"{corpus}/en.vec:en,{corpus}/turned.vec:vi", "mapping.refine_steps": 0}
     unmt = neural | {"embed.vectors": f"{corpus}/en.vec:en,{corpus}/vi.vec:vi", "mapping.algorithm": "none"}
