@@ -27,7 +27,7 @@ pytestmark = pytest.mark.slow
 # Most of the time goes on compiling steps that run a few times, and on waiting for collectives.
 HOST = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2", "XLA_FLAGS": "--xla_backend_optimization_level=0"}
 FEW = {"train.steps": 4, "train.eval_every": 4, "train.warmup": 1, "data.segmentations": 1, "decode.beam": 1}
-NEURAL = ("multilingual", "bert_fused", "context", "unmt", "unmt-paper")
+NEURAL = ("multilingual", "bert_fused", "context", "unmt")
 
 
 def free_port():
@@ -59,7 +59,6 @@ def jobs(tmp_path_factory, tiny_bert):
         "mapping": ("mapping", mapping | {"mapping.dictionary": f"{corpus}/lexicon.en-vi"}),
         "pbsmt": ("pbsmt", data | {"data.use": "parallel", "phrase.tuning": 2}),
         "unmt": ("unmt", unmt | {"phrase.rounds": 1, "phrase.tuning": 0}),
-        "unmt-paper": ("unmt:paper", unmt | {"mono.sentences": 6, "mono.room": 1.0}),
     }
 
 

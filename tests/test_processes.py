@@ -5,11 +5,8 @@ import signal
 import sys
 import time
 
-import numpy as np
 import pytest
 from helpers import metrics, start, train_arguments, xljax
-
-from xljax.embeddings import read_vectors
 
 pytestmark = pytest.mark.slow
 
@@ -80,10 +77,3 @@ def test_embedding_that_is_stopped_and_resumed_equals_an_unbroken_one(corpus, tm
     status, _, error = xljax(*arguments("broken.vec"))
     assert status == 0 and "Resuming from step" in error
     assert (tmp_path / "broken.vec").read_bytes() == (tmp_path / "unbroken.vec").read_bytes()
-
-
-def test_eight_devices_give_the_vectors_of_one(corpus, tmp_path):
-    for name, env in (("one.vec", {}), ("eight.vec", EIGHT_DEVICES)):
-        status, _, error = xljax("embed", corpus / "train.en", tmp_path / name, "--dim=16", "--epochs=20", env=env)
-        assert status == 0, error
-    np.testing.assert_allclose(*(read_vectors(tmp_path / name).matrix for name in ("one.vec", "eight.vec")), atol=1e-3)

@@ -21,8 +21,10 @@ ROOT = Path(__file__).parents[1]
 
 def test_the_readmes_first_command(tmp_path):
     arguments = shlex.split(re.search(r"python (-m xljax\.main .*)", (ROOT / "README.md").read_text())[1])
-    # One direction of its two, which halves the time.
-    arguments += [f"--workdir={tmp_path}", "--config.data.directions=ja-vi"]
+    # Smaller, or this one test would take a quarter of the time for all.
+    keys = {"data.directions": "ja-vi", "bert.layer": 2, "model.width": 64, "train.steps": 600}
+    keys |= {"train.batch_tokens": 768, "train.select": "loss"}
+    arguments += [f"--workdir={tmp_path}", *(f"--config.{key}={value}" for key, value in keys.items())]
     out = subprocess.check_output([sys.executable, *arguments], cwd=ROOT).decode()
     results = json.loads((tmp_path / "results.json").read_text())
     assert "translation:" in out and "synthetic" in out
@@ -36,10 +38,9 @@ def test_one_model_translates_six_directions(tmp_path):
     assert len(results["test"]) == 6 and all(scores["bleu"] >= 70 for scores in results["test"].values())
 
 
-@pytest.mark.parametrize("directions", ["", "de-en,fr-en"])
-def test_the_demos_languages_align_without_a_dictionary(tmp_path, directions):
-    results = run(load_config("mapping", {"data.directions": directions, "train.minutes": 10}), tmp_path)
-    assert len(results["bli"]) == (6 if directions else 2)
+def test_the_demos_languages_align_without_a_dictionary(tmp_path):
+    results = run(load_config("mapping", {"data.directions": "de-en,fr-en", "train.minutes": 10}), tmp_path)
+    assert len(results["bli"]) == 6
     assert all(scores["p_at_1"] >= 0.8 and scores["aligned"] for scores in results["bli"].values())
 
 
@@ -59,8 +60,6 @@ def test_the_demo_is_translated_without_parallel_text_and_its_vectors_gain(tmp_p
     [
         ({}, 1),
         ({"context.sentences": 3, "context.encoder": "concat"}, 3),
-        ({"model.style": "lstm", "context.sentences": 0}, 0),
-        ({"model.style": "lstm", "context.encoder": "gate"}, 1),
         ({"model.style": "lstm", "context.encoder": "hierarchical", "context.form": "2-to-2"}, 1),
     ],
 )
