@@ -7,6 +7,7 @@ import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import Iterator
 
 import jax
@@ -17,7 +18,7 @@ from xljax.runtime.progress import log
 
 _HEARTBEAT_SECONDS = 30  # of silence, after which a host counts as dead
 _GRACE_SECONDS = 4  # for the other hosts to meet the same failure by themselves
-_FAILURES = "xljax-failures"
+_FAILURES, _LEFT = "xljax-failures", "xljax-left"
 
 
 def join(coordinator: str | None = None, processes: int | None = None, process_id: int | None = None) -> None:
@@ -45,12 +46,23 @@ def together() -> Iterator[None]:
 
     JAX ends the others when a process dies, but not when one raises an exception and then waits for them at its exit.
     """
-    client, ended = hosts.coordinator(), threading.Event()
+    client, ended, leaving = hosts.coordinator(), threading.Event(), threading.Lock()
+    index, others = hosts.index(), hosts.count() - 1
 
     def leave(why: BaseException | str, status: int) -> None:
+        leaving.acquire()  # and never released, so that only the first cause is told
         report(why)
         sys.stdout.flush()
         sys.stderr.flush()
+        with contextlib.suppress(jax.errors.JaxRuntimeError):
+            if index:
+                client.key_value_set(f"{_LEFT}/{index}", "")
+            else:
+                # The first host holds the coordinator, and JAX aborts any host that outlives it.
+                deadline = time.monotonic() + _HEARTBEAT_SECONDS / 2
+                while len(client.key_value_dir_get(_LEFT)) < others and time.monotonic() < deadline:
+                    time.sleep(0.1)
+                time.sleep(1)
         os._exit(status)
 
     def watch() -> None:
@@ -58,7 +70,7 @@ def together() -> Iterator[None]:
             if (failures := client.key_value_dir_get(_FAILURES)) and not ended.wait(_GRACE_SECONDS):
                 leave(*json.loads(failures[0][1]))
 
-    name, watcher = f"host {hosts.index()}", threading.Thread(target=watch, daemon=True)
+    name, watcher = f"host {index}", threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:
         yield
