@@ -14,6 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from whole_process import PEERS
+
 from xljax.runtime.process import tune_process
 
 
@@ -58,7 +60,7 @@ def main():
         for _ in range(arguments.rounds):
             seconds["xljax"].append(time_ours()[1])
             if arguments.eole_python:
-                command = [arguments.eole_python, Path(__file__).resolve().with_name("eole_search.py"), "job.json"]
+                command = [arguments.eole_python, PEERS / "eole_search.py", "job.json"]
                 found = json.loads(subprocess.check_output(command, cwd=scratch).splitlines()[-1])
                 theirs = list(map(tokenizer.decode, found["outputs"]))
                 for size, taken in found["seconds"].items():

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from whole_process import XLJAX, bli, parser_for, precision, timed
+from whole_process import PEERS, XLJAX, bli, parser_for, precision, timed
 
 from xljax.data.word_corpus import WordCorpus
 from xljax.embeddings import read_vectors
@@ -34,7 +34,7 @@ def main():
                 run = timed(*XLJAX, "embed", text, out, "--dim", 300, "--epochs", 5)
             else:
                 words = cut(text, language, work / f"words.{language}")
-                run = timed(arguments.peer_python, Path(__file__).with_name("peer_embed.py"), system, words, out)
+                run = timed(arguments.peer_python, PEERS / "embed.py", system, words, out)
             seconds[system] = seconds.get(system, 0) + run.seconds
             print(f"{system} {language}: {run.seconds:.0f} s, {run.gigabytes:.1f} GB", flush=True)
         similarity = word_similarity(read_vectors(files[0]), read_ratings(arguments.ratings))

@@ -15,6 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from whole_process import PEERS
+
 from xljax.runtime.process import tune_process
 
 WARM_UP = 5
@@ -36,7 +38,7 @@ def main():
         for _ in range(arguments.rounds):
             measured = {"xljax": time_ours()}
             if arguments.eole_python:
-                command = [arguments.eole_python, Path(__file__).with_name("eole_steps.py"), job]
+                command = [arguments.eole_python, PEERS / "eole_steps.py", job]
                 measured |= json.loads(subprocess.check_output(command, cwd=scratch).splitlines()[-1])
             for name, speed in measured.items():
                 speeds.setdefault(name, []).append(speed)

@@ -13,6 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from whole_process import PEERS
+
 from xljax.runtime.process import tune_process
 
 WARM_UP = 1
@@ -36,7 +38,7 @@ def main():
         run = prepare(arguments, Path(scratch))
         found = {"xljax": time_ours(run, arguments.iterations)}
         if arguments.undreamt and arguments.peer_python:
-            command = [arguments.peer_python, Path(__file__).with_name("undreamt_steps.py"), arguments.undreamt]
+            command = [arguments.peer_python, PEERS / "undreamt_steps.py", arguments.undreamt]
             options = [*export(run), f"--iterations={WARM_UP + arguments.iterations}", f"--cache={PEER_SENTENCES}"]
             options += [f"--hidden={arguments.width}", f"--layers={arguments.layers}"]
             options.append(f"--save={scratch}/peer")  # it always saves its models, by default where it is run

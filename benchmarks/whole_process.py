@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from xljax.data.text import opened, read_lines
+
+PEERS = Path(__file__).resolve().with_name("peers")
 XLJAX = [sys.executable, "-c", "import sys, xljax.cli; sys.exit(xljax.cli.main())"]
 
 
@@ -28,7 +32,10 @@ def parser_for(description):
 
 def timed(*command, stdin=os.devnull, cache=None, quiet=False):
     """With an empty compile cache unless one is given, so that compiling is counted."""
-    with tempfile.TemporaryDirectory() as empty, Path(stdin).open("rb") as file:
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile() as file:
+        with opened(Path(stdin)) as given:
+            shutil.copyfileobj(given, file)
+        file.seek(0)
         streams = {"stdin": file, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL if quiet else None}
         began = time.monotonic()
         with subprocess.Popen(
@@ -43,7 +50,6 @@ def timed(*command, stdin=os.devnull, cache=None, quiet=False):
 
 def write_words(path, texts, languages):
     """Lines of words, with ||| between the texts. A line with a side of no words or of over 100 is left out."""
-    from xljax.data.text import read_lines
     from xljax.data.words import WordTokenizer
 
     sides = [map(WordTokenizer(language), read_lines(text)) for text, language in zip(texts, languages, strict=True)]

@@ -28,7 +28,7 @@ def transformer(shape):
         "architecture": "transformer",
         "heads": shape["heads"],
         "transformer_ff": shape["ffn"],
-        "layer_norm": "rms",
+        "layer_norm": "standard",  # Eole leaves the weights of its RMS norm uninitialised
         "rope_config": {"rotary_interleave": False},
         "embeddings": {"word_vec_size": shape["width"], "position_encoding_type": "Rotary"},
         "encoder": {"layers": shape["encoder_layers"]},

@@ -1,4 +1,4 @@
-"""Trains one peer's skip-gram at its defaults on every core: peer_embed.py fasttext|gensim TEXT OUT.vec"""
+"""Trains one peer's skip-gram at its defaults on every core: embed.py fasttext|gensim TEXT OUT.vec"""
 
 import os
 import sys
