@@ -30,12 +30,14 @@ def same_sentence(queries: Int[Array, "batch q"], keys: Int[Array, "batch k"]) -
 def rotate(x: Heads, waves: tuple[Array, Array]) -> Heads:
     """Rotary positions (Su et al. 2021)."""
     sin, cos = (wave[:, None] for wave in waves)
-    first, second = jnp.split(x, 2, axis=-1)
-    return jnp.concatenate([first * cos - second * sin, first * sin + second * cos], axis=-1)
+    # Fused with the transposes around it, this would be several times slower on a CPU.
+    first, second = jnp.split(jax.lax.optimization_barrier(x), 2, axis=-1)
+    turned = jnp.concatenate([first * cos - second * sin, first * sin + second * cos], axis=-1)
+    return jax.lax.optimization_barrier(turned)
 
 
-def _scores(query: Heads, key: Heads, mask: Bool[Array, "batch q k"]) -> Array:
-    return jnp.where(mask[:, None], matmul(query * query.shape[-1] ** -0.5, key, transpose=True), _MASKED)
+def _scores(query: Heads, key: Array, mask: Bool[Array, "batch q k"], *, transpose: bool = True) -> Array:
+    return jnp.where(mask[:, None], matmul(query * query.shape[-1] ** -0.5, key, transpose=transpose), _MASKED)
 
 
 def masked_softmax(scores: Array, mask: Bool[Array, "..."]) -> Array:
@@ -52,31 +54,33 @@ def attend(query: Heads, key: Heads, value: Heads, mask: Bool[Array, "batch q k"
 
 
 class Cache(NamedTuple):
-    """The keys and values of every beam at every position: [chunk, batch, heads, position * beam, head_width].
+    """The keys and values of every beam at every position. An entry is one beam at one of a chunk's positions.
 
     Nothing here is ever reordered. A hypothesis instead carries its ancestry, the beam that it was in at
     each position, and attends to those entries alone.
     """
 
-    keys: Array
-    values: Array
+    keys: Float[Array, "chunk batch heads head_width entry"]  # as the product wants them
+    values: Float[Array, "chunk batch heads entry head_width"]
 
     @classmethod
     def empty(cls, batch: int, beam: int, length: int, heads: int, head_width: int) -> "Cache":
-        return cls(*jnp.zeros((2, -(-length // _CHUNK), batch, heads, _CHUNK * beam, head_width)))
+        values = jnp.zeros((-(-length // _CHUNK), batch, heads, _CHUNK * beam, head_width))
+        return cls(values.mT, values)
 
     @property
     def chunks(self) -> int:
         return self.keys.shape[0]
 
     def no_ancestry(self) -> Int[Array, "batch beam len"]:
-        _, batch, _, entries, _ = self.keys.shape
+        _, batch, _, entries, _ = self.values.shape
         return jnp.full((batch, entries // _CHUNK, self.chunks * _CHUNK), -1)
 
     def write(self, key: Heads, value: Heads, position: Array) -> "Cache":
-        corner = (position // _CHUNK, 0, 0, position % _CHUNK * key.shape[2], 0)
+        chunk, entry = position // _CHUNK, position % _CHUNK * key.shape[2]
         return Cache(
-            *(jax.lax.dynamic_update_slice(old, new[None], corner) for old, new in zip(self, (key, value), strict=True))
+            jax.lax.dynamic_update_slice(self.keys, key.mT[None], (chunk, 0, 0, 0, entry)),
+            jax.lax.dynamic_update_slice(self.values, value[None], (chunk, 0, 0, entry, 0)),
         )
 
     def attend(self, query: Heads, ancestry: Int[Array, "batch beam len"], position: Array) -> Array:
@@ -86,7 +90,8 @@ class Cache(NamedTuple):
         def add_chunk(chunk: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             peak, total, output = carry
             owners = jax.lax.dynamic_slice_in_dim(ancestry, chunk * _CHUNK, _CHUNK, axis=2)
-            scores = _scores(query, self.keys[chunk], (owners[..., None] == jnp.arange(beam)).reshape(batch, beam, -1))
+            own = (owners[..., None] == jnp.arange(beam)).reshape(batch, beam, -1)
+            scores = _scores(query, self.keys[chunk], own, transpose=False)
             new_peak = jnp.maximum(peak, scores.max(axis=-1, keepdims=True))
             weights, decay = jnp.exp(scores - new_peak), jnp.exp(peak - new_peak)
             return (

@@ -72,14 +72,17 @@ def _backward(dtype: jnp.dtype, transpose: bool, saved: tuple[Array, ...], grad:
     left_grad = _dot(grad, right, not transpose)
     if left.ndim > right.ndim:
         right_grad = outer_sum(*(array[None] for array in ((grad, left) if transpose else (left, grad))))[0]
-    elif transpose and grad.size <= left.size + right.size:
-        right_grad = _dot(transposed(grad), left, False)
     else:
-        # Logits dwarf the other two, so those are the ones to copy.
-        right_grad = _dot(transposed(left), grad, False)
-        # Without the barrier XLA would swap the operands back.
-        right_grad = transposed(jax.lax.optimization_barrier(right_grad)) if transpose else right_grad
+        right_grad = _over_rows(grad, left) if transpose else _over_rows(left, grad)
     return left_grad.astype(like_left.dtype), right_grad.astype(like_right.dtype)
+
+
+def _over_rows(first: Array, second: Array) -> Array:
+    """`first.mT @ second`. Where `first` dwarfs the other and the result, as logits do, those are the ones to copy."""
+    if first.ndim > 2 or first.size <= second.size + first.shape[1] * second.shape[1]:
+        return _dot(transposed(first), second, False)
+    # Without the barrier XLA would swap the operands back.
+    return transposed(jax.lax.optimization_barrier(_dot(transposed(second), first, False)))
 
 
 _product.defvjp(_forward, _backward)
