@@ -149,9 +149,9 @@ def test_the_papers_schedule_stops_at_the_fifth_halving_and_keeps_the_best(paper
 def test_a_two_to_two_output_without_its_parts_is_translated_again_alone(paper, documents):
     def translated(garble):
         class Garbling(NeuralEngine):
-            def _search(self, target, beam, examples, earlier_too):
-                outputs = super()._search(target, beam, examples, earlier_too)
-                return [*map(garble, outputs)] if earlier_too else outputs
+            def _search(self, target, beam, count, examples, earlier_too):
+                outputs = super()._search(target, beam, count, examples, earlier_too)
+                return [[(garble(ids), score)] for ((ids, score),) in outputs] if earlier_too else outputs
 
         return Translator(Garbling.load(paper[0])).translate(documents[0])
 

@@ -53,6 +53,19 @@ def test_an_unpruned_search_equals_exhaustive_search(seed, words, limit):
     assert next(iter(found.text)) in [output for score, output in every if score > best - 1e-3]
 
 
+@given(st.integers(0, 10**6), st.lists(st.integers(3, 7), min_size=1, max_size=3), st.integers(0, 3))
+def test_an_n_best_list_has_the_best_distinct_outputs(seed, words, limit):
+    decoder, table = random_decoder(np.random.default_rng(seed), beam=2000, distortion_limit=limit), defaultdict(list)
+    for (source, target), features in table_entries(decoder.table).items():
+        table[source].append((target, features))
+    fluency = functools.cache(lambda output: decoder.model.scores(Sentences.of([output]).framed()).sum())
+    every = sorted(derivations(words, table, decoder.weights, limit, fluency))
+    by_output = {tuple(output): score for score, output in every}
+    wanted = [*sorted(by_output.values(), reverse=True), *[-np.inf] * 4][:4]
+    ranks = decoder.n_best(Sentences.of([words]), np.full(len(words), UNKNOWN, np.int32), 4)
+    assert [rank.scores[0] for rank in ranks] == pytest.approx(wanted, abs=1e-3)
+
+
 @pytest.mark.parametrize("limit", [0, 3, 24])
 def test_a_narrow_search_finishes_and_is_alike_alone_or_in_a_batch(limit):
     rng = np.random.default_rng(limit)

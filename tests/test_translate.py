@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import lines_of, start, xljax
+from helpers import lines_of, start, write_corpus, xljax
 
 from xljax import InputError, Translator
 
@@ -45,6 +45,36 @@ def test_the_command_answers_before_its_input_ends(trained, translator, corpus):
         answer = process.stdout.readline()
         rest, _ = process.communicate(f"\n{second}".encode(), timeout=120)
     assert (answer + rest).decode().split("\n")[:-1] == translator.translate([first, "", second], to="vi")
+
+
+def test_an_n_best_list_is_distinct_and_ordered_and_a_split_lines_scores_add_up(translator, corpus):
+    first, second = lines_of(corpus / "test.vi")[:2]
+    many = " ".join([first, second] * 10)
+    one, other, both, blank = translator.n_best([first, second, many, ""], 3, to="ja")
+    for found in (one, other, both):
+        assert 1 < len({text for text, _ in found}) == len(found) <= 3
+        assert [score for _, score in found] == sorted((score for _, score in found), reverse=True)
+    assert both[0].text == (one[0].text + other[0].text) * 10 and blank == [("", 0)]
+    assert both[0].score == pytest.approx(10 * (one[0].score + other[0].score))
+    assert both[0].score - both[1].score == pytest.approx(min(f[0].score - f[1].score for f in (one, other)), abs=1e-4)
+    with pytest.raises(InputError, match="from 1 to 2"):
+        translator.n_best([first], 3, to="ja", beam=2)
+
+
+def test_the_command_prompts_lists_and_scores(trained, translator, corpus, tmp_path):
+    lines, references = lines_of(corpus / "test.vi")[:2], lines_of(corpus / "test.ja")[:2]
+    text = "\r\n".join(lines).encode()
+    status, out, error = xljax("translate", trained, "--to=ja", "--n-best=3", "--interactive", stdin=text)
+    found = enumerate((translator.n_best([line], 3, to="ja")[0] for line in lines), 1)
+    assert out == "".join(f"{number}\t{score:.4f}\t{text}\n" for number, best in found for text, score in best)
+    assert status == 0 and error.count("> ") == 3
+
+    given = write_corpus(tmp_path, {"given": references}) / "given"
+    _, out, _ = xljax("translate", trained, "--from=vi", "--score", given, stdin=text)
+    scores = translator.score([([a], [b]) for a, b in zip(lines, references, strict=True)], to="ja")
+    assert [*map(float, out.split())] == pytest.approx(scores, abs=1e-3)
+    status, out, error = xljax("translate", trained, "--from=vi", "--score", given, stdin=b"one line")
+    assert (status, out) == (2, "") and "has 2 lines but standard input has 1" in error
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,8 @@ def run(arguments: argparse.Namespace) -> None:
     from xljax.runtime.files import user_path
     from xljax.runtime.remote import input_path
     from xljax.runtime.run_folder import check_format
+    from xljax.serving.engine import choose_languages
     from xljax.serving.phrases import PhraseEngine
-    from xljax.serving.translator import choose_languages
 
     folder, out = input_path(arguments.folder, deep=True), user_path(arguments.out)
     check_format(folder)

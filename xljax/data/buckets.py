@@ -12,6 +12,7 @@ from xljax.data.text import chunked
 
 _NARROWEST = 32
 _FEW_ROWS = 4
+_BATCHES_A_SHAPE = 20  # of padding, which takes about as long as compiling for another width
 _BERT_ALLOWANCE = 1.5  # BERT's pieces for each source token
 
 
@@ -29,21 +30,25 @@ def decoding_batches(
     needed = np.array([max(len(e.source), len(e.bert.ids) / _BERT_ALLOWANCE if e.bert else 0) for e in examples])
     order = np.argsort(-needed, kind="stable").tolist()
     context_width = _doubled_width(max((len(e.context) for e in examples if e.context is not None), default=0))
+    firsts: list[tuple[list[int], int, int]] = []
+    others = firsts.copy()
     while order:
         width = _doubled_width(needed[order[0]])
         rows = (
             _FEW_ROWS if len(examples) <= 2 * _FEW_ROWS else max(_FEW_ROWS, batch_tokens // max(width, 2 * _NARROWEST))
         )
         count = int(np.sum(needed[order] > width / 2))
-        if width == _NARROWEST or len(order) - count < 8 * rows:
-            count = len(order)  # too few are left to repay another shape
+        if sum(width - _doubled_width(length) for length in needed[order[count:]]) < _BATCHES_A_SHAPE * batch_tokens:
+            count = len(order)
         count += -count % rows
         # Rows should end together, and what they write follows the last sentence, not its context.
         alike = sorted(order[:count], key=lambda index: -len(last_sentence(examples[index].source)))
-        for indices in chunked(alike, rows):
-            filled = [[examples[index]] for index in indices] + [[]] * (rows - len(indices))
-            yield indices, collate(filled, (width, target_width, int(width * _BERT_ALLOWANCE), context_width))
-        order = order[count:]
+        first, *rest = ((indices, rows, width) for indices in chunked(alike, rows))
+        firsts, others, order = [*firsts, first], others + rest, order[count:]
+    # One of each shape comes first, so that they can compile side by side.
+    for indices, rows, width in firsts + others:
+        filled = [[examples[index]] for index in indices] + [[]] * (rows - len(indices))
+        yield indices, collate(filled, (width, target_width, int(width * _BERT_ALLOWANCE), context_width))
 
 
 def scoring_batches(

@@ -56,12 +56,13 @@ def beam_search(
     alpha: float = 1.0,
     allowed: Bool[Array, " vocabulary"] | None = None,
     group: int = 0,
+    count: int = 1,
 ) -> Hypotheses:
     """Decodes at most `limits` tokens a row, EOS included; `length` is the static bound on those.
 
     A row's result depends on no other row. A row whose limit is 0 is skipped. `memories` are arrays of
     [batch, ...]. With `group`, unfinished rows are advanced that many at a time, and finished ones cost
-    nothing; the state must then have nothing `shared`.
+    nothing; the state must then have nothing `shared`. A row goes on until its `count` best are settled.
     """
     batch = limits.shape[0]
     limits = jnp.minimum(limits, length)
@@ -84,8 +85,9 @@ def beam_search(
         pooled = jax.tree.map(lambda *pools: jnp.concatenate(pools, axis=1), search.finished, ended)
         finished = _select(pooled, _top(pooled.scores, beam)[1])
 
-        hopeless = best[:, 0] / length_penalty(limits, alpha) <= finished.scores[:, 0]
-        outranked = jnp.isfinite(finished.scores[:, -1]) & (best[:, 0] / penalty <= finished.scores[:, 0])
+        to_beat = finished.scores[:, count - 1]
+        hopeless = best[:, 0] / length_penalty(limits, alpha) <= to_beat
+        outranked = jnp.isfinite(finished.scores[:, -1]) & (best[:, 0] / penalty <= to_beat)
         live = Hypotheses(_select(search.live.tokens, parents).at[:, :, position].set(tokens), best)
         state = state._replace(beams=_select(state.beams, parents))
         return _Search(tokens, live, finished, search.done | hopeless | outranked, state)

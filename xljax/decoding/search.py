@@ -33,7 +33,7 @@ def _in_last_sentence(row: Packed) -> Bool[Array, "batch len"]:
     return (row.segments > 0) & (jax.lax.cumsum((row.tokens == SEPARATOR).astype(int), axis=1, reverse=True) == 0)
 
 
-@functools.partial(jax.jit, static_argnames=("model", "beam", "alpha", "ratio", "earlier_too"))
+@functools.partial(jax.jit, static_argnames=("model", "beam", "alpha", "ratio", "earlier_too", "count"))
 def search(
     model: nn.Module,
     params: Any,
@@ -44,6 +44,7 @@ def search(
     alpha: float,
     ratio: float,
     earlier_too: bool = False,
+    count: int = 1,
 ) -> Hypotheses:
     """Translates one sentence a row, each into at most `ratio` times its own length, and a few tokens more.
 
@@ -59,7 +60,7 @@ def search(
     step, memories, state = _begin(model, params, batch, beam, length)
     group = -(_GROUP_HYPOTHESES // -beam) if _regroups(model) else 0
     return beam_search(
-        step, memories, state, limits, beam=beam, length=length, alpha=alpha, allowed=allowed, group=group
+        step, memories, state, limits, beam=beam, length=length, alpha=alpha, allowed=allowed, group=group, count=count
     )
 
 

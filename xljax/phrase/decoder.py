@@ -42,17 +42,26 @@ class Decoder:
         self, text: Sentences, copies: np.ndarray, report: Callable[[int], object] = lambda done: None
     ) -> Translations:
         """`copies` has the target's number for the spelling of each token, for those that the table lacks."""
+        return self.n_best(text, copies, 1, report)[0]
+
+    def n_best(
+        self, text: Sentences, copies: np.ndarray, count: int, report: Callable[[int], object] = lambda done: None
+    ) -> list[Translations]:
+        """Every sentence's best, then its second best, and so on. One that it lacks is empty, and scores -inf."""
         parts, done = [], 0
-        for part in in_threads(lambda batch: self.search(self._candidates(batch)), _batches(text, copies)):
+        for part in in_threads(lambda batch: self._ranked(self._candidates(batch), count), _batches(text, copies)):
             parts.append(part)
-            report(done := done + len(part.scores))
-        return Translations.joined(parts)
+            report(done := done + len(part[0].scores))
+        return [Translations.joined(part[rank] for part in parts) for rank in range(count)]
 
     def prepare(self, text: Sentences, copies: np.ndarray) -> list[Candidates]:
         """For searching the same text under many weights."""
         return list(in_threads(self._candidates, _batches(text, copies)))
 
     def search(self, candidates: Candidates) -> Translations:
+        return self._ranked(candidates, 1)[0]
+
+    def _ranked(self, candidates: Candidates, count: int) -> list[Translations]:
         text, targets, weights = candidates.text, candidates.targets, self.weights
         model = Model(
             self.model.words,
@@ -63,19 +72,24 @@ class Decoder:
             float(weights.language_model),
             float(weights.distortion),
             self.distortion_limit,
+            count > 1,
         )
         space = Workspace.of(text.lengths.max(), candidates.phrases.shape[1], self.beam, self.distortion_limit)
-        steps, scores = np.full((len(text.tokens), 2), NONE, np.int32), np.empty(len(text))
+        steps, scores = np.full((count, len(text.tokens), 2), NONE, np.int32), np.full((count, len(text)), -np.inf)
         search(model, space, candidates.phrases, text.offsets, steps, scores)
-        taken = steps[:, 0] != NONE
-        rows, starts = steps[taken].T
-        words = targets[rows]
-        copied = np.where(rows < len(candidates.features), NONE, text.places()[starts]).astype(np.int32)
-        offsets = words.offsets[offsets_of(taken)[text.offsets]]
-        return Translations(Sentences(words.tokens, offsets), copied.repeat(words.lengths), scores)
+        return [_spelt_out(candidates, *rank) for rank in zip(steps, scores, strict=True)]
 
     def _candidates(self, batch: tuple[Sentences, np.ndarray]) -> Candidates:
         return Candidates.of(*batch, self.table, self.model)
+
+
+def _spelt_out(candidates: Candidates, steps: np.ndarray, scores: np.ndarray) -> Translations:
+    text, taken = candidates.text, steps[:, 0] != NONE
+    rows, starts = steps[taken].T
+    words = candidates.targets[rows]
+    copied = np.where(rows < len(candidates.features), NONE, text.places()[starts]).astype(np.int32)
+    offsets = words.offsets[offsets_of(taken)[text.offsets]]
+    return Translations(Sentences(words.tokens, offsets), copied.repeat(words.lengths), scores)
 
 
 def _batches(text: Sentences, copies: np.ndarray) -> Iterator[tuple[Sentences, np.ndarray]]:

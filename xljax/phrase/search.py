@@ -15,10 +15,11 @@ from xljax.runtime.kernels import inlined, kernel
 
 MAX_DISTORTION = 24  # a hypothesis' coverage, last place and language model state then fit one integer
 _MEMO_BITS = 15
+_HASH_FACTOR = 0x5851F42D4C957F2D
 # All words before `gap` are covered, and bit i of `mask` says whether word gap + i is. `outlook` is the score with
-# the estimate for the other words.
+# the estimate for the other words. `written` is a hash of its words in an n-best search, and otherwise 0.
 _HYPOTHESIS = np.dtype(
-    [("score", "f8"), ("outlook", "f8")]
+    [("score", "f8"), ("outlook", "f8"), ("written", "i8")]
     + [(name, "i4") for name in ("gap", "mask", "start", "end", "state", "row", "parent")],
     align=True,
 )
@@ -36,6 +37,7 @@ class Model(NamedTuple):
     fluency: float  # the language model's weight
     distortion: float
     limit: int  # of a jump
+    distinct: bool  # whether hypotheses that have written different words are always kept apart
 
 
 class Workspace(NamedTuple):
@@ -69,8 +71,8 @@ class Workspace(NamedTuple):
 def search(
     model: Model, space: Workspace, phrases: np.ndarray, offsets: np.ndarray, steps: np.ndarray, scores: np.ndarray
 ) -> None:
-    """Each sentence's best derivation, at the end of its part of `steps`: the row and first token of each phrase."""
-    for sentence in range(len(scores)):
+    """A sentence's derivation of each rank ends its part of `steps[rank]`: the row and first token of each phrase."""
+    for sentence in range(scores.shape[1]):
         first, length = offsets[sentence], offsets[sentence + 1] - offsets[sentence]
         own = phrases[first : first + length]
         _estimate_futures(model, space, own)
@@ -80,13 +82,14 @@ def search(
         space.ranking[0, 0], space.sizes[0] = 0, 1
         for covered in range(1, length + 1):
             _fill(model, space, own, covered)
-        at = space.ranking[length, 0]
-        scores[sentence] = space.hypotheses[at].score
-        while at > 0:
-            length -= 1
-            hypothesis = space.hypotheses[at]
-            steps[first + length, 0], steps[first + length, 1] = hypothesis.row, first + hypothesis.start
-            at = hypothesis.parent
+        for rank in range(min(len(scores), space.sizes[length])):
+            at, place = space.ranking[length, rank], first + length
+            scores[rank, sentence] = space.hypotheses[at].score
+            while at > 0:
+                place -= 1
+                hypothesis = space.hypotheses[at]
+                steps[rank, place, 0], steps[rank, place, 1] = hypothesis.row, first + hypothesis.start
+                at = hypothesis.parent
 
 
 @inlined
@@ -179,11 +182,18 @@ def _extend(
             score += model.fluency * cost
         if score + ahead <= bar:
             continue
-        slot = _admit(space, covered, (state + 1) << 31 | mask << 6 | (end - gap + 32), score + ahead)
+        key, written = (state + 1) << 31 | mask << 6 | (end - gap + 32), np.int64(0)
+        if model.distinct:
+            written = parent.written
+            for place in range(model.target_offsets[option.row], model.target_offsets[option.row + 1]):
+                written = (written + 1 + model.targets[place]) * _HASH_FACTOR
+            key = written if gap == words else key ^ written
+        slot = _admit(space, covered, key, score + ahead)
         if slot != NONE:
             new = space.hypotheses[slot]
             new.score, new.outlook, new.gap, new.mask = score, score + future, gap, mask
             new.start, new.end, new.state, new.row, new.parent = start, end, state, option.row, at
+            new.written = written
             if space.sizes[covered] == len(space.totals):
                 bar = space.totals[-1]
     return bar

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import regex
 
-from xljax.phrase.decoder import Decoder
+from xljax.phrase.decoder import Decoder, Translations
 from xljax.phrase.language import Language
 from xljax.phrase.options import Weights
 from xljax.phrase.sentences import Sentences, offsets_of
@@ -34,9 +34,17 @@ class System:
 
     def translate(self, lines: Sequence[str]) -> list[str]:
         """Clean text in, and text as the target's corpus writes it out."""
+        return [options[0][0] for options in self.n_best(lines, 1)]
+
+    def n_best(self, lines: Sequence[str], count: int) -> list[list[tuple[str, float]]]:
+        """Up to `count` translations of each line and their model scores, best first."""
         forms, offsets = self.forms(lines)
         text = Sentences(self.source.numbers(forms), offsets)
-        found = self.decoder.translate(text, self.target.vocabulary.numbers(forms))
+        ranks = self.decoder.n_best(text, self.target.vocabulary.numbers(forms), count)
+        scored = (zip(self._written(found, forms, offsets), found.scores.tolist(), strict=True) for found in ranks)
+        return [[best, *(pair for pair in rest if pair[1] > -np.inf)] for best, *rest in zip(*scored, strict=True)]
+
+    def _written(self, found: Translations, forms: Sequence[str], offsets: np.ndarray) -> list[str]:
         origins, verbatim = found.copied + offsets[:-1].repeat(found.text.lengths), {}
         for at in np.flatnonzero(found.copied != NONE).tolist():
             follows = at > 0 and origins[at - 1] + 1 == origins[at]

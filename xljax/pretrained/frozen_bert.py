@@ -17,7 +17,7 @@ from xljax.models import Bert
 from xljax.pretrained.bert_files import load_bert, load_wordpiece, locate
 from xljax.runtime.hardware import fastest_precision, on_cpu
 from xljax.runtime.mesh import host_mesh
-from xljax.runtime.rows import shard_rows
+from xljax.runtime.rows import each_batch, shard_rows
 from xljax.runtime.sharding import place, shardings
 
 _ROW = 128
@@ -78,13 +78,17 @@ class FrozenBert:
             rows = pack_all(lengths[:, None], np.array([width]), rng, np.flatnonzero(chosen))
             many = (1024 if on_cpu() else 16384 * self._mesh.size) // width
             height = max(1, many if len(rows) >= many else _FEW_ROWS * _ROW // width)
-            for group in chunked(rows, height):
-                tokens = lay_out([[windows[w] for w in row] for row in group] + [[]] * (height - len(group)), width)
-                states = np.asarray(_run(self.model, self._params, shard_rows(self._mesh, tokens)))
+            groups = list(chunked(rows, height))
+            filled = ([[windows[w] for w in row] for row in group] + [[]] * (height - len(group)) for group in groups)
+            batches = ((self._params, lay_out(sentences, width)) for sentences in filled)
+            for group, states in zip(groups, each_batch(self._mesh, self._read, batches), strict=True):
                 for row, row_states in zip(group, states, strict=False):
                     for window, part in zip(row, np.split(row_states, lengths[row].cumsum()), strict=False):
                         outputs[cuts[window][0]][cuts[window][1]] = part
         return outputs
+
+    def _read(self, inputs: tuple[Any, Packed]) -> np.ndarray:
+        return np.asarray(_run(self.model, inputs[0], shard_rows(self._mesh, inputs[1])))
 
     @functools.cached_property
     def _params(self) -> Any:

@@ -1,14 +1,16 @@
 """Batches on a mesh. Rows of zeros are added until they divide evenly, and each host supplies only its own."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
 
+from xljax.runtime.hardware import on_cpu
 from xljax.runtime.mesh import DATA, FSDP
+from xljax.runtime.workers import in_threads
 
 # (a batch's count of rows, what builds those with the given rising numbers) -> the batch
 Load = Callable[[int, Callable[[np.ndarray], Any]], Any]
@@ -45,6 +47,12 @@ def shard_rows(mesh: Mesh, batch: Any) -> Any:
         return load_rows(mesh, len(array), lambda own: array if len(own) == len(array) else array[own])
 
     return jax.tree.map(placed, batch)
+
+
+def each_batch(mesh: Mesh, work: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[Any]:
+    """`work` on each, in order. A CPU takes one for each core, since XLA barely divides small operations."""
+    # On several devices the collectives of two batches could wait for each other.
+    return in_threads(work, batches) if on_cpu() and mesh.size == 1 else map(work, batches)
 
 
 def abstract_rows(mesh: Mesh | AbstractMesh, batch: Any) -> Any:

@@ -1,19 +1,20 @@
 """Translating and scoring with a neural model."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
 import numpy as np
 
-from xljax.data.batch import BertReader, Collator, Example
+from xljax.data.batch import Batch, BertReader, Collator, Example
 from xljax.data.buckets import decoding_batches, scoring_batches
 from xljax.data.context import last_sentence
 from xljax.data.documents import Window
 from xljax.data.languages import Direction
 from xljax.data.symbols import EOS, PAD, SEPARATOR
 from xljax.decoding import forced
+from xljax.decoding.beam import Hypotheses
 from xljax.decoding.search import decoding_tokens, search
 from xljax.errors import InputError
 from xljax.pretrained.frozen_bert import FrozenBert
@@ -22,11 +23,14 @@ from xljax.report.attention import Attention, Panel
 from xljax.runtime.files import PathLike
 from xljax.runtime.hardware import fastest_precision, on_cpu
 from xljax.runtime.mesh import host_mesh
-from xljax.runtime.rows import shard_rows
+from xljax.runtime.rows import each_batch, shard_rows
 from xljax.runtime.sharding import place_weights
+from xljax.serving.engine import Scored, Search
 from xljax.serving.saved_model import SavedModel
 
 _LONGEST_WHOLE = 1024  # pieces, where a sentence must not be split
+
+Outputs = list[tuple[np.ndarray, float]]  # ids and their score, best first
 
 
 class NeuralEngine:
@@ -60,8 +64,8 @@ class NeuralEngine:
     def fits(self, text: str) -> bool:
         return all(len(reader.encode([text])[0]) < self._saved.card.longest_source for reader in self._readers)
 
-    def towards(self, target: str, source: str | None, beam: int | None) -> Callable[[Sequence[Window]], list[str]]:
-        return functools.partial(self._translate, target, beam or self._saved.card.beam)
+    def towards(self, target: str, source: str | None, beam: int | None, count: int) -> Search:
+        return functools.partial(self._translate, target, beam or max(self._saved.card.beam, count), count)
 
     def score(self, target: str, pairs: Sequence[tuple[Window, Window]]) -> list[float]:
         """The log-probability of each translation's last sentence. A 2-to-2 model is given the earlier ones."""
@@ -79,7 +83,7 @@ class NeuralEngine:
 
     def attention(self, target: str, window: Window) -> Attention:
         """Where the model looks as it translates the window's last sentence."""
-        ((example, output),) = self._decoded(target, self._saved.card.beam, [window])
+        ((example, [(output, _)]),) = self._decoded(target, self._saved.card.beam, 1, [window])
         example = example._replace(target=output)
         batch = self._collate([[example]], [max(1, length) for length in example.lengths])
         found = jax.device_get(forced.attention(self._module(target), self._params, shard_rows(self._mesh, batch)))
@@ -111,36 +115,44 @@ class NeuralEngine:
             vectors[indices] = np.asarray(found)[: len(indices)]
         return vectors
 
-    def _translate(self, target: str, beam: int, windows: Sequence[Window]) -> list[str]:
+    def _translate(self, target: str, beam: int, count: int, windows: Sequence[Window]) -> list[list[Scored]]:
         writer = self._saved.tokenizer.of(target)
-        return [writer.decode(last_sentence(ids)) for _, ids in self._decoded(target, beam, windows)]
+        return [
+            [Scored(writer.decode(last_sentence(ids)), score) for ids, score in outputs]
+            for _, outputs in self._decoded(target, beam, count, windows)
+        ]
 
-    def _decoded(self, target: str, beam: int, windows: Sequence[Window]) -> list[tuple[Example, np.ndarray]]:
+    def _decoded(self, target: str, beam: int, count: int, windows: Sequence[Window]) -> list[tuple[Example, Outputs]]:
         """Each window as it was read, and what was written for it."""
         examples, translated = self._examples(self._into[target], windows), self._saved.card.context.translated
-        found = list(zip(examples, self._search(target, beam, examples, translated), strict=True))
+        found = list(zip(examples, self._search(target, beam, count, examples, translated), strict=True))
+        if not translated:
+            return found
         # Where a 2-to-2 output has the wrong number of sentences, there is no telling which is wanted.
-        lost = [index for index, pair in enumerate(found) if translated and not _is_whole(*pair)]
+        found = [(example, [pair for pair in outputs if _is_whole(example, pair[0])]) for example, outputs in found]
+        lost = [index for index, (_, outputs) in enumerate(found) if not outputs]
         alone = self._examples(self._into[target], [windows[index][-1:] for index in lost])
-        for index, example, output in zip(lost, alone, self._search(target, beam, alone, False), strict=True):
-            found[index] = example, output
+        for index, example, outputs in zip(lost, alone, self._search(target, beam, count, alone, False), strict=True):
+            found[index] = example, outputs
         return found
 
-    def _search(self, target: str, beam: int, examples: Sequence[Example], earlier_too: bool) -> list[np.ndarray]:
-        card, module, outputs = self._saved.card, self._module(target), [np.zeros(0, np.int32)] * len(examples)
-        for indices, batch in decoding_batches(examples, self._collate, self._tokens(module) * 5 // max(beam, 5)):
-            found = search(
-                module,
-                self._params,
-                shard_rows(self._mesh, batch),
-                self._saved.allowed[target],
-                beam=beam,
-                alpha=card.length_penalty,
-                ratio=card.length_ratio,
-                earlier_too=earlier_too,
-            )
-            for index, tokens in zip(indices, np.asarray(found.tokens)[:, 0], strict=False):
-                outputs[index] = tokens[tokens != PAD]
+    def _search(
+        self, target: str, beam: int, count: int, examples: Sequence[Example], earlier_too: bool
+    ) -> list[Outputs]:
+        card, module, allowed = self._saved.card, self._module(target), self._saved.allowed[target]
+        options = {"beam": beam, "count": count, "alpha": card.length_penalty, "ratio": card.length_ratio}
+
+        def searched(numbered: tuple[list[int], Batch]) -> tuple[list[int], Hypotheses]:
+            batch = shard_rows(self._mesh, numbered[1])
+            found = search(module, self._params, batch, allowed, earlier_too=earlier_too, **options)
+            return numbered[0], jax.device_get(found)
+
+        outputs: list[Outputs] = [[] for _ in examples]
+        batches = decoding_batches(examples, self._collate, self._tokens(module) * 5 // max(beam, 5))
+        for indices, found in each_batch(self._mesh, searched, batches):
+            for index, tokens, scores in zip(indices, *found, strict=False):
+                filled = np.clip(np.isfinite(scores).sum(), 1, count)
+                outputs[index] = [(tokens[at][tokens[at] != PAD], float(scores[at])) for at in range(filled)]
         return outputs
 
     def _examples(

@@ -15,6 +15,7 @@ from xljax.phrase.system import System
 from xljax.phrase.vocabulary import Vocabulary
 from xljax.runtime.files import read_json, write_json
 from xljax.runtime.run_folder import PHRASES
+from xljax.serving.engine import Scored, Search
 
 _CARD = "model.json"
 _MOST_CHARACTERS = 2000  # the search keeps a stack for each word
@@ -47,10 +48,14 @@ class PhraseEngine:
     def fits(self, text: str) -> bool:
         return len(text) <= _MOST_CHARACTERS
 
-    def towards(self, target: str, source: str | None, beam: int | None) -> Callable[[Sequence[Window]], list[str]]:
+    def towards(self, target: str, source: str | None, beam: int | None, count: int) -> Search:
         system = self.system(target, source)
-        system = system.having(beam=beam) if beam else system
-        return lambda windows: system.translate([text for (text,) in windows])
+        system = system.having(beam=beam or min(count * system.decoder.beam, MAX_BEAM))
+
+        def search(windows: Sequence[Window]) -> list[list[Scored]]:
+            return [[*map(Scored._make, found)] for found in system.n_best([text for (text,) in windows], count)]
+
+        return search
 
     def system(self, target: str, source: str | None) -> System:
         known = self.directions + self.extra_directions

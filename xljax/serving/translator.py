@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import islice, repeat
-from typing import TYPE_CHECKING, Any, Protocol, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -17,25 +17,13 @@ from xljax.report.attention import attention_svg
 from xljax.runtime.files import PathLike
 from xljax.runtime.remote import input_path
 from xljax.runtime.run_folder import PHRASES, check_format
+from xljax.serving.engine import Engine, Scored, choose_languages, known_language
 
 if TYPE_CHECKING:
     from xljax.serving.neural import NeuralEngine
 
 _LINES_AT_ONCE = 4096
-
-
-class Engine(Protocol):
-    """A kind of model."""
-
-    directions: list[Direction]  # those that were asked for
-    extra_directions: list[Direction]
-    max_beam: int
-    context_sentences: int
-
-    def fits(self, text: str) -> bool: ...
-
-    def towards(self, target: str, source: str | None, beam: int | None) -> Callable[[Sequence[Window]], list[str]]:
-        """What translates the last sentence of each window. Sentences are clean, and fit."""
+_MOST_ALTERNATIVES = 100
 
 
 class Translator:
@@ -71,7 +59,8 @@ class Translator:
 
     def directions(self, source: str | None = None, to: str | None = None) -> list[Direction]:
         """Those that match; with no language given, those that the run was for."""
-        source, to = source and _known(source, self.sources, "from"), to and _known(to, self.targets, "into")
+        source = source and known_language(source, self.sources, "from")
+        to = to and known_language(to, self.targets, "into")
         for known in (self._engine.directions, self._directions):
             if found := [d for d in known if source in (None, d.source) and to in (None, d.target)]:
                 return found
@@ -132,29 +121,51 @@ class Translator:
         beam: int | None = None,
     ) -> list[str]:
         """Translates each line as if it followed the lines of its context."""
+        found = self.n_best(lines, 1, contexts=contexts, to=to, source=source, beam=beam)
+        return [best.text for (best,) in found]
+
+    def n_best(
+        self,
+        lines: Iterable[str],
+        count: int,
+        *,
+        contexts: Iterable[Sequence[str]] | None = None,
+        to: str | None = None,
+        source: str | None = None,
+        beam: int | None = None,
+    ) -> list[list[Scored]]:
+        """Up to `count` different translations of each line, best first. Without `contexts`, the lines are one text."""
+        if isinstance(lines, str):
+            raise TypeError("this takes a list of lines; put a single sentence in a list")
         source, target = choose_languages(self._engine, source, to)
         if beam is not None and not 1 <= beam <= self._engine.max_beam:
             raise InputError(f"the beam must be from 1 to {self._engine.max_beam}, not {beam}")
-        translate = self._engine.towards(target, source, beam)
+        if not 1 <= count <= (most := min(beam or _MOST_ALTERNATIVES, _MOST_ALTERNATIVES)):
+            raise InputError(f"an n-best list can have from 1 to {most} translations here, not {count}")
+        if contexts is None:
+            contexts = map(History(self.context_sentences).before, lines := list(lines))
+        translate = self._engine.towards(target, source, beam, count)
         joint = "" if languages.base(target) in languages.UNSPACED else " "
         translations = []
         for chunk in chunked(zip(contexts, lines, strict=True), _LINES_AT_ONCE):
             split = self._windows(chunk)
             distinct = list(dict.fromkeys(window for windows in split for window in windows))
             done = dict(zip(distinct, translate(distinct), strict=True))
-            translations += [joint.join(filter(None, map(done.get, windows))) for windows in split]
+            translations += [_joined([done[window] for window in windows], joint, count) for windows in split]
         return translations
 
-    def score(self, pairs: Iterable[tuple[Window, Window]], *, to: str | None = None) -> list[float]:
+    def score(
+        self, pairs: Iterable[tuple[Window, Window]], *, to: str | None = None, source: str | None = None
+    ) -> list[float]:
         """The log-probability of each translation of a source. Both are lists: earlier sentences, then the one scored.
 
         Only a 2-to-2 model reads the earlier translations, and it reads no source that lacks one.
         """
-        engine, (_, target) = self._neural("score translations"), choose_languages(self._engine, None, to)
+        engine, (_, target) = self._neural("score translations"), choose_languages(self._engine, source, to)
         pairs = list(pairs)
         if any(isinstance(side, str) for pair in pairs for side in pair):
             raise TypeError("score takes pairs of lists; put a single sentence in a list")
-        cleaned = [([*map(clean, source)], [*map(clean, translation)]) for source, translation in pairs]
+        cleaned = [([*map(clean, original)], [*map(clean, translation)]) for original, translation in pairs]
         return [score for chunk in chunked(cleaned, _LINES_AT_ONCE) for score in engine.score(target, chunk)]
 
     def encode(self, lines: Iterable[str], *, language: str, to: str | None = None) -> np.ndarray:
@@ -165,7 +176,7 @@ class Translator:
         engine, (_, target) = self._neural("encode sentences"), choose_languages(self._engine, None, to)
         if isinstance(lines, str):
             raise TypeError("encode takes a list of lines; put a single sentence in a list")
-        source = _known(language, sorted({*self.sources, *self.targets}), "from")
+        source = known_language(language, sorted({*self.sources, *self.targets}), "from")
         return engine.summaries(Direction(source, target), [*map(clean, lines)])
 
     def attention(self, lines: Sequence[str], *, to: str | None = None, source: str | None = None) -> bytes:
@@ -195,23 +206,13 @@ class Translator:
         return self._engine
 
 
-def choose_languages(engine: Engine, source: str | None, to: str | None) -> tuple[str | None, str]:
-    """As the engine names them. The target can be left out where there is only one choice."""
-    known = engine.directions + engine.extra_directions
-    sources, targets = (sorted(set(names)) for names in zip(*known, strict=True))
-    source = source and _known(source, sources, "from")
-    if to is not None:
-        return source, _known(to, targets, "into")
-    for directions in (engine.directions, known):
-        choices = {direction.target for direction in directions if source in (None, direction.source)}
-        if len(choices) == 1:
-            return source, choices.pop()
-        if choices:
-            break
-    raise InputError(f"this model translates into {', '.join(targets)}; choose one with --to")
-
-
-def _known(code: str, known: Sequence[str], preposition: str) -> str:
-    if (language := languages.find(code, known)) is None:
-        raise InputError(f"this model does not translate {preposition} {code!r}; it has {', '.join(known)}")
-    return language
+def _joined(parts: Sequence[Sequence[Scored]], joint: str, count: int) -> list[Scored]:
+    """The best different ways to take one translation of each part."""
+    best = [Scored("", 0.0)]
+    for options in parts:
+        longer = (Scored(joint.join(filter(None, (a.text, b.text))), a.score + b.score) for a in best for b in options)
+        distinct: dict[str, Scored] = {}
+        for option in sorted(longer, key=lambda option: -option.score):
+            distinct.setdefault(option.text, option)
+        best = list(distinct.values())[:count]
+    return best

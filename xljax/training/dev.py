@@ -16,7 +16,7 @@ from xljax.data.sampler import round_up
 from xljax.data.symbols import EOS
 from xljax.decoding.search import decoding_tokens, search
 from xljax.evaluation.bleu import REFERENCE_LENGTH, bleu_from_statistics, bleu_statistics
-from xljax.runtime.rows import load_rows
+from xljax.runtime.rows import each_batch, load_rows
 from xljax.runtime.sharding import to_host
 from xljax.training.translation import loss_sums
 
@@ -77,8 +77,11 @@ class DevSet:
     def _statistics(self, params: Any, direction: Direction) -> np.ndarray:
         model, allowed = self._models[direction], self._allowed[direction.target]
         batches = decoding_batches(self._examples[direction], self._own_rows, 2 * self._tokens, self._target_width)
-        found = [_greedy_statistics(model, params, batch, allowed, *self._search) for _, batch in batches]
-        return np.sum(to_host(found), axis=0)
+
+        def statistics(batch: Batch) -> np.ndarray:
+            return to_host(_greedy_statistics(model, params, batch, allowed, *self._search))
+
+        return np.sum([*each_batch(self._mesh, statistics, (batch for _, batch in batches))], axis=0)
 
     def _own_rows(self, rows: Sequence[Sequence[Example]], widths: Sequence[int]) -> Batch:
         return load_rows(self._mesh, len(rows), lambda own: self._collate([rows[index] for index in own], widths))
