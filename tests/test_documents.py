@@ -107,11 +107,22 @@ def test_our_own_contrastive_form_is_read_back(tmp_path_factory, rows):
     assert read_contrastive(path) == expected
 
 
+@given(st.lists(st.tuples(TEXTS, TEXTS, TEXTS), min_size=1, max_size=3), st.sampled_from([None, 2]))
+def test_disc_eval_mts_form_is_read_back(tmp_path_factory, rows, indent):
+    path = tmp_path_factory.getbasetemp() / "disc.json"
+    blocks = {at: {"src": a, "trg": [{"correct": b, "incorrect": c}]} for at, (a, b, c) in enumerate(rows)}
+    path.write_bytes(json.dumps(blocks, indent=indent, ensure_ascii=False).encode())
+    assert read_contrastive(path) == [Item(a, [b, c], "") for a, b, c in rows]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "no items"),
         ("[1]", "line 1: not a contrastive item"),
+        pytest.param("[" * 100_000, "line 1: not a contrastive item", id="nested"),
+        ('{\n"1": {\n"src": ["a" "b"]}}', "line 3: not valid JSON"),
+        ("source,target,wrong\na,b,c", "line 1: not a contrastive item"),
         ('{"source": "a", "target": "b", "wrong": "c"}\n{"source": "a", "target": "b", "wrong": []}', "line 2: not a"),
         ('{"source": "\\ud800", "target": "b", "wrong": "c"}', "line 1: not a"),
         ('{"source": ["a", "b", "c"], "target": ["a", "b"], "wrong": "c"}', "all 3 sentences"),

@@ -1,19 +1,27 @@
 """Bilingual dictionaries: reading them, and finding their words among vectors."""
 
-import csv
 import dataclasses
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from xljax.data.text import read_lines
+from xljax.data.sheets import Row, filled, number, read_rows
+from xljax.data.text import clean
 from xljax.embeddings.vectors import Vectors
 from xljax.errors import InputError
 from xljax.runtime.files import PathLike
 from xljax.runtime.progress import log
 
 Pair = tuple[str, str]
+
+_COLUMN_NAME = re.compile(
+    r"(source|target|src|tgt|trg|word|term|translation|lang|language|column)([ _]?(word|term|language|\d))?"
+    r"|en|de|es|fr|ja|ko|pt|ru|vi|zh"
+    r"|english|arabic|chinese|french|german|italian|japanese|korean|portuguese|russian|spanish|thai|vietnamese"
+    r"|英語|日本語|中文|français|deutsch|tiếng (anh|việt)"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,17 +32,20 @@ class Dictionary:
 
     @classmethod
     def read(cls, path: PathLike) -> "Dictionary":
-        """A pair on each line. A third field, if it is a number, is a score and is ignored."""
+        """A pair on each line, after an optional header. A number in a third field is a score, and is ignored."""
         path = Path(path).expanduser()
-        rows = list(read_fields(path))
-        pairs = [
-            (row[0], row[1])
-            for row in rows
-            if (len(row) == 2 or (len(row) == 3 and _is_score(row[2]))) and " " not in row[0] + row[1]
-        ]
+        entries = []
+        for at, row in enumerate(read_rows(path)):
+            if at == 0 and _is_header(row):
+                log.info("%s: line %d is taken for a header", path, row.line)
+            else:
+                entries.append(_pair(row))
+        pairs = list(filter(None, entries))
         if not pairs:
-            raise InputError(f"{path} has no pairs; write a word, a tab or space, and its translation on each line")
-        if skipped := len(rows) - len(pairs):
+            raise InputError(
+                f"{path}, line 1: no pairs from here on; write a word, a tab or space, and its translation on each line"
+            )
+        if skipped := len(entries) - len(pairs):
             log.info("%s: %d entries that are not one word a side were skipped", path, skipped)
         return cls(pairs, skipped, str(path))
 
@@ -67,23 +78,14 @@ class Dictionary:
 DictionaryLike = Dictionary | PathLike | Iterable[Pair]
 
 
-def read_fields(path: Path) -> Iterator[list[str]]:
-    """Each line that has text, cut at tabs, or else at ASCII spaces; in a `.csv` file, at commas or semicolons."""
-    sheet, separator = ".csv" in map(str.lower, path.suffixes), ""
-    for line in filter(str.strip, read_lines(path)):
-        separator = separator or (";" if line.count(";") > line.count(",") or '";"' in line else ",")
-        if sheet and "\t" not in line:
-            fields = next(csv.reader([line[: csv.field_size_limit()].replace("\r", " ")], delimiter=separator), [])
-        else:
-            fields = [_unquoted(field) for field in line.split("\t" if "\t" in line.strip(" \t") else " ")]
-        if fields := [text for field in fields if (text := field.strip(" \t\r"))]:
-            yield fields
+def _pair(row: Row) -> Pair | None:
+    cells = filled(row)
+    # Between spaces, a whole number is more likely the last word of a phrase.
+    if len(cells) == 3 and number(cells[2]) is not None and (row.separator != " " or not cells[2].isdecimal()):
+        cells = cells[:2]
+    return (cells[0], cells[1]) if len(cells) == 2 and all(cells) and " " not in cells[0] + cells[1] else None
 
 
-def _unquoted(field: str) -> str:
-    return field[1:-1].replace('""', '"') if len(field) > 2 and field[0] == field[-1] == '"' else field
-
-
-def _is_score(text: str) -> bool:
-    # A whole number is more likely the last word of a phrase.
-    return "." in text and text.lstrip("-").replace(".", "", 1).isdecimal()
+def _is_header(row: Row) -> bool:
+    names = [clean(cell).lower() for cell in filled(row)[:2]]
+    return len(set(names)) == 2 and all(map(_COLUMN_NAME.fullmatch, names))

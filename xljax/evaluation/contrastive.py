@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from xljax.data.documents import Window
-from xljax.data.text import read_lines
+from xljax.data.sheets import read_whole
 from xljax.errors import InputError
 
 _FORM = '{"source": [EARLIER, SENTENCE], "target": [EARLIER, RIGHT], "wrong": [WRONG]}'
@@ -22,10 +22,12 @@ class Item(NamedTuple):
 
 def read_contrastive(path: Path) -> list[Item]:
     """Reads DiscEvalMT's JSON (Bawden et al. 2018), or else JSON Lines of our own form."""
-    lines = list(read_lines(path))
+    lines = read_whole(path)
     try:
         items = list(_disc_eval_items(json.loads("\n".join(lines))))
-    except (ValueError, TypeError, KeyError, AttributeError):
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        if isinstance(error, json.JSONDecodeError) and lines and lines[0].strip() == "{":
+            raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}); correct it") from None
         items = [_own_item(line, f"{path}, line {number}") for number, line in enumerate(lines, 1) if line.strip()]
     if not items:
         raise InputError(f"{path} has no items; write a line for each, as {_FORM}")
@@ -45,7 +47,7 @@ def _own_item(line: str, place: str) -> Item:
     try:
         fields = json.loads(line)
         source, target, wrong = (_texts(fields[key]) for key in ("source", "target", "wrong"))
-    except (ValueError, TypeError, KeyError):
+    except (ValueError, TypeError, KeyError, RecursionError):
         raise InputError(f"{place}: not a contrastive item; give DiscEvalMT's JSON, or lines like {_FORM}") from None
     if len(target) not in (1, len(source)):
         raise InputError(f"{place}: target must translate all {len(source)} sentences of source, or only the last")

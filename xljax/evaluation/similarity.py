@@ -1,12 +1,12 @@
 """Word similarity: how well cosines follow people's ratings of pairs of words."""
 
-import math
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from xljax.embeddings.dictionary import read_fields
+from xljax.data.sheets import filled, number, read_rows
 from xljax.embeddings.vectors import Vectors
 from xljax.errors import InputError
 from xljax.runtime.files import PathLike
@@ -15,14 +15,24 @@ Rating = tuple[str, str, float]
 
 
 def read_ratings(path: PathLike) -> list[Rating]:
-    """Two words and a number on each line, after an optional header."""
-    path, ratings = Path(path).expanduser(), []
-    for at, fields in enumerate(read_fields(path)):
-        rating = next(filter(math.isfinite, map(_number, fields[2:])), None)
-        if rating is not None:
-            ratings.append((fields[0], fields[1], rating))
-        elif at and not fields[0].startswith("#"):
-            raise InputError(f"{path}: {' '.join(fields)[:60]!r} is not two words and a rating; correct or remove it")
+    """Two words and a number on each line, after an optional header. Row numbers and other columns are ignored."""
+    path = Path(path).expanduser()
+    rows = {row.line: filled(row) for row in read_rows(path)}
+    rows = {line: cells for line, cells in rows.items() if not cells[0].startswith("#") or _rating_column(cells[:3])}
+    body = list(rows.values())[1:]
+    if body and all(cells[0].isdecimal() and _rating_column(cells[1:]) and number(cells[2]) is None for cells in body):
+        rows = {line: cells[cells[0].isdecimal() :] for line, cells in rows.items()}
+    # One column for all rows, so that a missing rating or a word too many is noticed.
+    columns = Counter(filter(None, map(_rating_column, reversed(rows.values()))))
+    column, ratings = max(columns, key=columns.__getitem__, default=2), []
+    for at, (line, cells) in enumerate(rows.items()):
+        rating = number(cells[column]) if column < len(cells) else None
+        if rating is not None and cells[1]:
+            ratings.append((cells[0], cells[1], rating))
+        elif at:
+            raise InputError(
+                f"{path}, line {line}: {' '.join(cells)[:60]!r} is not two words and a rating; correct or remove it"
+            )
     if not ratings:
         raise InputError(f"{path} has no ratings; write two words and a number on each line")
     return ratings
@@ -47,8 +57,5 @@ def word_similarity(vectors: Vectors, ratings: list[Rating], second: Vectors | N
     }
 
 
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan
+def _rating_column(cells: list[str]) -> int | None:
+    return next((at for at in range(2, len(cells)) if number(cells[at]) is not None), None)
