@@ -6,6 +6,7 @@ import pytest
 from reference import plain
 
 from xljax.cli import main
+from xljax.cli.results import alignment_line
 from xljax.embeddings import MappingSettings, SharedSpace, Vectors, map_vectors, read_vectors, write_vectors
 from xljax.embeddings.induction import DroppedScores, Mutual
 from xljax.embeddings.seeds import structural_pairs
@@ -62,6 +63,7 @@ def test_spaces_that_do_not_align_say_so_after_trying_again(caplog):
     with caplog.at_level("INFO", "xljax"):
         space = map_vectors({"a": language("a"), "b": language("b", base=other)})
     assert not space.is_aligned() and "trying again" in caplog.text and "did NOT align" in caplog.text
+    assert "NOT ALIGNED" in alignment_line("a-b", space.alignments["a"])
 
 
 def test_identical_strings_seed_a_mapping_but_false_friends_do_not_mislead_it():
@@ -98,7 +100,7 @@ def test_three_languages_meet_through_the_pivot_and_the_saved_transforms_map_new
     assert found[0].score == pytest.approx(expected.max(), abs=1e-5)
 
 
-def test_the_commands(tmp_path, capsys):
+def test_the_commands(tmp_path, capsys, monkeypatch):
     def command(*words):
         return main([str(tmp_path / word) if word[-4:] in (".vec", ".txt", "/out") else word for word in words])
 
@@ -108,6 +110,7 @@ def test_the_commands(tmp_path, capsys):
     assert command("map", "a.vec", "b.vec", "./out", "--eval-dictionary", "gold.txt") == 0
     printed = capsys.readouterr()
     assert "source-target aligned" in printed.out and "p_at_1" in printed.err
+    assert "coverage 100.0%" in printed.out
     assert read_vectors(tmp_path / "out/source.vec").words == language("a").words
 
     for dictionary in ("gold.txt", "out/dictionary.source-target.txt"):
@@ -116,6 +119,12 @@ def test_the_commands(tmp_path, capsys):
         assert scores["p_at_1"] > 0.97 and scores["coverage"] == 1
     assert command("lookup", "./out", "b3", "--from", "target", "--top", "1") == 0
     assert capsys.readouterr().out.startswith("b3\ta3\t")
+    (tmp_path / "words").write_bytes('"b3",,\r\n'.encode("utf-8-sig"))
+    with (tmp_path / "words").open() as words:
+        monkeypatch.setattr("sys.stdin", words)
+        assert command("lookup", "./out", "--from", "target", "--top", "1000") == 0
+    found = capsys.readouterr().out
+    assert found.startswith("b3\ta3\t") and found.count("\n") == WORDS
     assert command("map", "out/source.vec", "b.vec", "./out") == 2 and "would be replaced" in capsys.readouterr().err
     assert command("map", "a.vec", "b.vec", "gold.txt") == 2 and "not a folder" in capsys.readouterr().err
 

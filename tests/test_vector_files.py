@@ -1,12 +1,14 @@
 import gzip
+import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from xljax.embeddings import Dictionary, Vectors, read_vectors, vector_files, write_vectors
+from xljax.embeddings.subword_table import SubwordTable
 from xljax.errors import InputError
 
 WORDS = ["the", "a\u00a0b", "thin\u2009", "\u3000", "猫", "42", '"']
@@ -24,6 +26,7 @@ FORMS = {
     "word2vec.vec": "\n".join([HEADER, *ROWS, ""]).encode(),
     "trailing spaces.vec": " \n".join([HEADER, *ROWS, ""]).encode(),
     "windows.txt": "\r\n".join([HEADER, *ROWS]).encode("utf-8-sig"),
+    "empty columns and rows.txt": "\t\t\r\n".join([*ROWS, "", ""]).encode(),
     "glove.txt": "\n".join([*ROWS, "", ""]).encode(),
     "glove.txt.gz": gzip.compress("\r\n".join(ROWS).encode("utf-8-sig")),
     "word2vec.bin": binary(b"\n"),
@@ -53,6 +56,48 @@ def test_what_is_written_reads_back_exactly(tmp_path_factory, data, name):
     assert vectors.words == words and np.array_equal(vectors.matrix, matrix)
 
 
+@given(st.data(), st.sampled_from(list(FORMS)[:4] + list(FORMS)[-2:]))
+def test_a_file_with_any_damage_is_read_or_refused_in_one_line(tmp_path_factory, data, name):
+    content, path = FORMS[name], tmp_path_factory.getbasetemp() / "damaged.vec"
+    at, lost = data.draw(st.integers(0, len(content))), data.draw(st.integers(0, 40))
+    path.write_bytes(content[:at] + data.draw(st.binary(max_size=4)) + content[at + lost :])
+    try:
+        vectors = read_vectors(path)
+    except InputError as error:
+        assert str(error).startswith(str(path)) and "\n" not in str(error)
+    else:
+        assert np.isfinite(vectors.matrix).all()
+
+
+@given(arrays(np.float32, (3, 4), elements=st.floats(-9, 9, width=32)), st.sampled_from([b"", b"\n"]))
+def test_any_binary_file_is_read_back(tmp_path_factory, matrix, end):
+    path = tmp_path_factory.getbasetemp() / "any.bin"
+    path.write_bytes(b"3 4\n" + b"".join(b"w%d " % at + row.tobytes() + end for at, row in enumerate(matrix)))
+    assert np.array_equal(read_vectors(path).matrix, matrix)
+
+
+def test_reading_takes_little_more_memory_than_the_vectors(tmp_path, monkeypatch):
+    monkeypatch.setattr(vector_files, "_BLOCK_BYTES", 1 << 15)
+    (tmp_path / "x.vec").write_text("".join(f"w{at}{' 0.12345' * 300}\n" for at in range(2000)))
+    read_vectors(tmp_path / "x.vec", 1)  # Arrow imports modules when it is first used
+    tracemalloc.start()
+    size, peak = read_vectors(tmp_path / "x.vec").matrix.nbytes, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * size
+
+
+@settings(max_examples=10)  # each waits for the disk
+@given(arrays(np.float32, (3, 2), elements=st.floats(-9, 9, width=32)), st.text(max_size=4), st.integers(1, 50))
+def test_a_subword_table_is_read_back_unless_it_is_cut_short(tmp_path_factory, rows, owner, lost):
+    path = tmp_path_factory.getbasetemp() / "table"
+    table = SubwordTable(np.arange(3), np.arange(3)[::-1], rows, 3, 6, "ja", owner)
+    table.save(path)
+    np.testing.assert_equal(vars(SubwordTable.load(path)), vars(table))
+    path.write_bytes(path.read_bytes()[:-lost])
+    with pytest.raises(InputError, match="not a whole subword table"):
+        SubwordTable.load(path)
+
+
 def test_a_written_file_is_plain_word2vec_text(tmp_path):
     write_vectors(tmp_path / "out.vec", Vectors(WORDS, MATRIX))
     header, *rows, end = (tmp_path / "out.vec").read_bytes().decode().split("\n")
@@ -71,6 +116,17 @@ def test_a_written_file_is_plain_word2vec_text(tmp_path):
         ("1 2\na 1 2\n".encode("utf-16"), "line 1: not UTF-8"),
         (binary(b"\n")[:-5], "line 8: the row is cut short"),
         (b"", "line 1: no vectors"),
+        (b"1 2\na 1 2\nb 1 2\n", "line 1: it says 1 rows, but more follow"),
+        (b"2 2\ra 1 2\rb 1 2\r", "line 1: lines end in CR alone"),
+        (b"a 0,5 2\n", "line 1: .* points in numbers"),
+        (b"a,0.5,2\n", "line 1: .* with spaces between"),
+        (b"1 2\na;0.5;2\n", "line 2: .* spaces between fields"),
+        (b"1\t2\na\t0.5\t2\n", "line 2: .* spaces between fields"),
+        (b"word x y\na 1 2\n", "line 1: a field is not a finite number"),
+        (b"word 0 1 2 3\na 1 2 5 7\n", "line 1: it numbers the columns"),
+        (b'"a" 1 2\n"b" 1 2\n', "line 1: every word is quoted"),
+        (b"PK\x03\x04\x14\0", "line 1: not text but a zip archive"),
+        (gzip.compress(b"a 1 2\n", mtime=0), "line 1: not text but gzip"),
     ],
 )
 def test_a_damaged_file_is_refused_with_its_line(tmp_path, content, message):

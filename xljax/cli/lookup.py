@@ -18,18 +18,23 @@ def run(arguments: argparse.Namespace) -> None:
     from xljax.runtime.process import tune_process
 
     tune_process()
-    from xljax.data.text import arriving_lines
-    from xljax.embeddings.shared_space import SharedSpace
+    from xljax.embeddings.shared_space import SharedSpace, require_top
     from xljax.embeddings.vectors import SEARCHED_WORDS
+    from xljax.embeddings.word_list import arriving_words
     from xljax.runtime.progress import log
 
+    require_top(arguments.top)
     space = SharedSpace.load(arguments.folder, SEARCHED_WORDS)
     options = {"source": arguments.source, "to": arguments.to, "top": arguments.top}
     space.lookup([], **options)  # refuses a wrong option before any input arrives
     if not space.is_aligned():
         log.warning("Not all of these languages aligned, so the translations may be meaningless")
-    for lines in [arguments.words] if arguments.words else arriving_lines(sys.stdin.fileno(), "standard input"):
-        words = [word for line in lines if (word := line.strip(" \t"))]
+
+    def is_known(word: str) -> bool:
+        return any(word in vectors for vectors in space.vectors.values())
+
+    given = [word for argument in arguments.words if (word := argument.strip(" \t"))]
+    for words in [given] if arguments.words else arriving_words(sys.stdin.fileno(), "standard input", is_known):
         for word, found in zip(words, space.lookup(words, **options), strict=True):
             if arguments.json:
                 print(json.dumps({"word": word, "translations": [t._asdict() for t in found]}, ensure_ascii=False))

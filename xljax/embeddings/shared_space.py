@@ -24,6 +24,7 @@ from xljax.runtime.remote import input_path
 
 FORMAT = 1
 DICTIONARY_WORDS = 50_000
+MAX_TOP = 10_000
 _CARD, _TRANSFORMS = "mapping.json", "transforms.safetensors"
 _SHORTLIST = 100
 
@@ -72,8 +73,7 @@ class SharedSpace:
         """Each word's nearest translations, the best first; none for a word that has no vector."""
         if isinstance(words, str):
             raise TypeError("lookup takes a list of words")
-        if top < 1:
-            raise InputError(f"top must be 1 or more, not {top}")
+        require_top(top)
         source, to = self._direction(source, to)
         if not words:
             return []
@@ -144,6 +144,11 @@ class SharedSpace:
         source, to = source and self._named(source), to and self._named(to)
         source = source or next(name for name in self.vectors if name != to)
         return source, to or next(name for name in reversed(self.vectors) if name != source)
+
+
+def require_top(top: int) -> None:
+    if not 1 <= top <= MAX_TOP:
+        raise InputError(f"top must be from 1 to {MAX_TOP:,}, not {top}")
 
 
 def require_writable(folder: PathLike, names: Iterable[str], inputs: Iterable[PathLike]) -> None:

@@ -13,13 +13,14 @@ import orjson
 import pyarrow
 import pyarrow.csv
 
+from xljax.data.sheets import require_unpacked
 from xljax.data.text import MAX_LINE_BYTES, decode, opened
 from xljax.embeddings.vectors import Vectors
 from xljax.errors import InputError
 from xljax.runtime.files import PathLike, atomic
 from xljax.runtime.progress import log
 
-MAX_DIM = 4096
+MAX_DIM, MAX_WORDS, MAX_NUMBERS = 4096, 10_000_000, 2**32
 _BLOCK_BYTES = 1 << 24
 _HEADER = re.compile(r"\s*([0-9]{1,12})[ \t]+([0-9]{1,12})\s*")
 _NEVER_IN_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f\x7f-\xff]")
@@ -27,6 +28,10 @@ _FASTTEXT_MODEL = (793712314).to_bytes(4, "little")
 _LARGEST = 1e15  # past this, a vector's squared length overflows
 
 Block = tuple[list[str], np.ndarray]
+
+
+def most_words(dim: int) -> int:
+    return min(MAX_WORDS, MAX_NUMBERS // dim)
 
 
 def read_vectors(path: PathLike, limit: int | None = None) -> Vectors:
@@ -38,6 +43,9 @@ def read_vectors(path: PathLike, limit: int | None = None) -> Vectors:
     numbers, seen = bytearray(), 0  # grows in place, where joining blocks would need the memory twice
     with opened(path) as file:
         promised, dim, blocks = _blocks(file, path)
+        most = most_words(dim)
+        expected = _count_lines(path, most) if promised is None and (limit is None or limit > most) else promised or 0
+        _require_room(path, min(expected, limit or expected), dim)
         for words, matrix in blocks:
             new = []
             for row, word in enumerate(words):
@@ -48,6 +56,10 @@ def read_vectors(path: PathLike, limit: int | None = None) -> Vectors:
             seen += len(words)
             if len(rows) == limit:
                 break
+            if promised is not None and seen > promised:
+                raise InputError(f"{path}, line 1: it says {promised:,} rows, but more follow; correct line 1")
+            if len(rows) > most:  # a pipe could not be counted beforehand
+                _require_room(path, len(rows), dim)
         else:
             if promised not in (None, seen):
                 raise InputError(
@@ -58,6 +70,8 @@ def read_vectors(path: PathLike, limit: int | None = None) -> Vectors:
                 log.info("%s: %d repeated words were skipped", path, seen - len(rows))
     if not rows:
         raise InputError(f"{path} has no vectors; give a word2vec or GloVe file")
+    if len(rows) > 1 and all(word[:1] == word[-1:] == '"' for word in rows):
+        raise InputError(f"{path}, line {1 if promised is None else 2}: every word is quoted; save it without quoting")
     return Vectors(list(rows), np.frombuffer(numbers, np.float32).reshape(-1, dim))
 
 
@@ -81,17 +95,48 @@ def write_vectors(path: PathLike, vectors: Vectors) -> None:
             file.write(b"".join(b"%s %s\n" % (word.encode(), row) for word, row in zip(words, rows, strict=True)))
 
 
+def _count_lines(path: Path, most: int) -> int:
+    """It stops once past `most`. Counting is far quicker than parsing, but would use up a pipe."""
+    count = 0
+    if path.is_file():
+        with opened(path) as file:
+            while count <= most and (block := file.read(_BLOCK_BYTES)):
+                count += block.count(b"\n")
+    return count
+
+
+def _require_room(path: Path, words: int, dim: int) -> None:
+    remedy = "read only the most frequent words, with --words"
+    if words > most_words(dim):
+        raise InputError(f"{path}: over {most_words(dim):,} rows, the limit at {dim:,} dimensions; {remedy}")
+    try:
+        np.empty((words, dim), np.float32)  # only reserved, so it fails now and not after minutes of reading
+    except MemoryError:
+        raise InputError(f"{path}: no memory for {words:,} rows of {dim:,} numbers; {remedy}") from None
+
+
+def _too_long(path: Path, number: int) -> InputError:
+    return InputError(f"{path}, line {number}: over {MAX_LINE_BYTES:,} bytes; is it a vector file?")
+
+
 def _blocks(file: IO[bytes], path: Path) -> tuple[int | None, int, Iterator[Block]]:
     """The header's count of rows if there is one, the width, and the rows."""
-    first = file.readline(MAX_LINE_BYTES)
+    first = file.readline(MAX_LINE_BYTES + 1)
     if first.startswith(_FASTTEXT_MODEL):
         raise InputError(f"{path} is a fastText model; give the .vec file that goes with it")
+    require_unpacked(first, str(path))
+    if b"\r" in first.rstrip() and b"\0" not in first:
+        raise InputError(f"{path}, line 1: lines end in CR alone; convert the file with `tr '\\r' '\\n'`")
+    if len(first) > MAX_LINE_BYTES:
+        raise _too_long(path, 1)
     line = decode(first, str(path), 1)
     header = _HEADER.fullmatch(line)
-    promised, dim = (int(header[1]), int(header[2])) if header else (None, line.rstrip(" \r\n").count(" "))
+    promised, dim = (int(header[1]), int(header[2])) if header else (None, line.rstrip(" \t\r\n").count(" "))
     if not 0 < dim <= MAX_DIM:
         found = f"{dim:,} numbers in a row" if line else "no vectors"
         raise InputError(f"{path}, line 1: {found}; a row is a word and 1 to {MAX_DIM:,} numbers, with spaces between")
+    if dim > 3 and line.split()[-dim:] in ([str(n + base) for n in range(dim)] for base in (0, 1)):
+        raise InputError(f"{path}, line 1: it numbers the columns; remove it")
     start = file.read(_BLOCK_BYTES)
     if header and _is_binary(start, dim):
         return promised, dim, _binary_blocks(start, file, path, dim)
@@ -111,8 +156,8 @@ def _is_binary(start: bytes, dim: int) -> bool:
 def _text_blocks(pending: bytes, file: IO[bytes], path: Path, dim: int, number: int) -> Iterator[Block]:
     for more in chain([b""], iter(lambda: file.read(_BLOCK_BYTES), b""), [b"\n"]):
         *lines, pending = (pending + more).split(b"\n")
-        if len(pending) > MAX_LINE_BYTES:
-            raise InputError(f"{path}, line {number + len(lines)}: over {MAX_LINE_BYTES:,} bytes; is it a vector file?")
+        if max(map(len, [*lines, pending])) > MAX_LINE_BYTES:
+            raise _too_long(path, number + [len(line) > MAX_LINE_BYTES for line in [*lines, pending]].index(True))
         rows = {at: row.partition(b" ") for at, line in enumerate(lines, number) if (row := line.rstrip(b" \t\r"))}
         number += len(lines)
         if rows:
@@ -133,7 +178,10 @@ def _numbers(rows: dict[int, bytes], path: Path, dim: int) -> np.ndarray:
     ((number, fields),) = rows.items()
     count = len(fields.split(b" ")) if fields else 0
     cause = f"{count} fields follow the word, not {dim}" if count != dim else "a field is not a finite number"
-    raise InputError(f"{path}, line {number}: {cause}; correct or remove the row")
+    remedy = "correct or remove the row"
+    if not count or b"," in fields:
+        remedy = "write spaces between fields, and points in numbers"
+    raise InputError(f"{path}, line {number}: {cause}; {remedy}")
 
 
 def _parsed(rows: list[bytes], dim: int) -> np.ndarray | None:

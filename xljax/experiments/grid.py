@@ -1,6 +1,7 @@
 """Runs a config with every combination of some keys' values, over seeds, and compares each with a baseline."""
 
 import itertools
+import math
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,19 +10,20 @@ from urllib.parse import quote
 
 import numpy as np
 
-from xljax.data.text import read_lines
 from xljax.errors import InputError
 from xljax.evaluation.scores import bleu_p_values
 from xljax.evaluation.significance import t_test
 from xljax.experiments.config import load_config
 from xljax.experiments.figures import figures
 from xljax.experiments.run import checked, run
+from xljax.experiments.testing import scored_lines
 from xljax.runtime.files import PathLike, write_json
 from xljax.runtime.progress import log
 from xljax.runtime.run_folder import is_run
 from xljax.runtime.workspace import stored, workspace
 
 _LONGEST_NAME = 200
+_MOST_RUNS = 10_000
 
 
 def run_grid(
@@ -40,6 +42,8 @@ def run_grid(
     shared = dict(shared or {})
     if seeds < 1:
         raise InputError(f"a grid needs at least one seed, not {seeds}")
+    if (runs := seeds * math.prod(map(len, vary.values()))) > _MOST_RUNS:
+        raise InputError(f"a grid can have at most {_MOST_RUNS:,} runs, not {runs:,}; give fewer values or seeds")
     if "seed" in {*vary, *(baseline or ())}:
         raise InputError("a grid sets the seed itself; give the number of them with --seeds")
     combinations = itertools.product(*map(dict.fromkeys, vary.values()))
@@ -103,10 +107,10 @@ def _by_figure(runs: dict[Path, Any]) -> dict[str, list[float]]:
 
 def _bootstrap(baseline: dict[Path, Any], runs: dict[Path, Any], split: str, direction: str) -> float | None:
     def lines(places: dict[Path, Any], suffix: str = "") -> list[list[str]]:
-        return [list(read_lines(place / "hypotheses" / f"{split}.{direction}{suffix}")) for place in places]
+        return [scored_lines(place / "hypotheses", split, direction, suffix) for place in places]
 
     references, *others = lines(baseline | runs, ".reference")
-    if any(other != references for other in others):
+    if not references or any(other != references for other in others):
         return None
     language = next(iter(runs.values()))[split][direction]["language"]
     return bleu_p_values([lines(baseline), lines(runs)], references, language)[0]

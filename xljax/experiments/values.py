@@ -13,7 +13,8 @@ from xljax.runtime.files import absolute_name
 from xljax.runtime.mesh import MeshShape
 
 _CHOICES = {"train.precision": ("float32", "bfloat16")}
-_MOST = {"seed": 2**31 - 1, "train.steps": 2**31 - 1}
+_MOST = {"train.minutes": 1_000_000}
+_MOST_WHOLE = 2**31 - 1
 
 Entry = tuple[str, str]  # a path and its label
 
@@ -56,8 +57,8 @@ def require_valid(
         zero_is_valid = key in ("seed", *may_be_zero, *fractions)
         if value < 0 or (value == 0 and not zero_is_valid):
             raise InputError(f"{key} must be {'0 or more' if zero_is_valid else 'above 0'}, not {value}")
-        if value > most.get(key, value):
-            raise InputError(f"{key} can be at most {most[key]}, not {value}")
+        if value > (limit := most.get(key, _MOST_WHOLE if isinstance(value, int) else value)):
+            raise InputError(f"{key} can be at most {limit:,}, not {value}")
 
 
 def extra_corpora(config: ConfigDict) -> list[Entry]:

@@ -15,7 +15,7 @@ from xljax.data.word_corpus import WordCorpus
 from xljax.embeddings.skipgram import SkipGram, Tables
 from xljax.embeddings.subwords import SubwordLayout
 from xljax.embeddings.trained import TrainedVectors
-from xljax.embeddings.vector_files import MAX_DIM
+from xljax.embeddings.vector_files import MAX_DIM, most_words
 from xljax.embeddings.windows import WindowBatches
 from xljax.errors import InputError
 from xljax.runtime.hardware import device_count, fastest_precision
@@ -82,6 +82,10 @@ class WordVectorTrainer:
         """`name` stands for the text in messages. `centres` is that of `WindowBatches`."""
         self.corpus, self._settings, self._name, self._centres = corpus, settings, name, centres
         self.words = trained_words(corpus, settings.min_count, name)
+        if len(self.words) > (most := most_words(settings.dim)):
+            raise InputError(
+                f"{name} has over {most:,} words, the limit at {settings.dim:,} dimensions; raise the minimum count"
+            )
 
     def steps(self, epochs: float) -> int:
         return max(1, round(epochs * self.batches.steps_per_epoch))

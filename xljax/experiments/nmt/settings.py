@@ -47,7 +47,11 @@ _FRACTIONS = {
     "bert.drop_net",
 }
 _MOST = {"bert.drop_net": 0.5, "decode.beam": 100, "data.max_length": 1024, "context.sentences": 1024}
-_MOST |= {"mono.share": 1, "mono.shapes": 6, "mono.room": 8}
+_MOST |= {"mono.share": 1, "mono.shapes": 6, "mono.room": 8, "mono.sentences": 1_000_000}
+_MOST |= {"data.vocabulary": 1_000_000, "data.segmentations": 100}
+_MOST |= {"model.width": 16_384, "model.ffn": 65_536, "model.heads": 256}
+_MOST |= dict.fromkeys(("model.encoder_layers", "model.decoder_layers", "context.layers"), 200)
+_MOST |= {"train.batch_tokens": 100_000_000, "train.accumulate": 4096}
 
 
 def preset_config(preset: str) -> ConfigDict:

@@ -18,6 +18,8 @@ _MAY_BE_ZERO = {"phrase.rounds", "phrase.tuning", "decode.distortion_limit"}
 _MOST = {
     "phrase.candidates": 1000,
     "phrase.longest": 10,
+    "phrase.rounds": 100,
+    "phrase.tuning": 1000,
     "phrase.max_length": 1000,
     "phrase.beam": MAX_BEAM,
     "lm.order": 10,

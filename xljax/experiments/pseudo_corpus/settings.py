@@ -31,7 +31,7 @@ def preset_config(preset: str) -> ConfigDict:
 def checked(config: ConfigDict) -> ConfigDict:
     """A copy whose values are valid and whose paths are absolute."""
     config = pbsmt.checked(config)
-    require_valid(config, ["pseudo"], {}, (), {"pseudo.pull"}, {"pseudo.seeds": 100})
+    require_valid(config, ["pseudo"], {}, (), {"pseudo.pull"}, {"pseudo.seeds": 100, "pseudo.epochs": 1000})
     if config.embed.vectors:
         raise InputError(
             "this config trains its word vectors further, which a .vec file doesn't allow; use train.init_from"
