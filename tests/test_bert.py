@@ -3,13 +3,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from reference.tiny_bert import SENTENCES, write_tiny_bert
 
 from xljax import InputError
 from xljax.data.batch import BertReader, Collator, Example
 from xljax.data.tokenizer import Tokenizer
 from xljax.models.fusion import overlap_weights
-from xljax.pretrained.bert_files import load_bert, locate
+from xljax.pretrained.bert_files import load_bert, load_wordpiece, locate
 from xljax.pretrained.frozen_bert import FrozenBert
 from xljax.pretrained.state_cache import StateCache
 
@@ -96,3 +98,10 @@ def test_the_cache_stays_within_its_limit(tiny_bert, tmp_path, monkeypatch):
 def test_a_folder_that_is_no_bert_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"config\.json"):
         FrozenBert(str(tmp_path))
+
+
+@given(st.lists(st.text("abcя", min_size=1), min_size=1, max_size=5, unique=True), st.sampled_from(["\n", "\r\n"]))
+def test_a_word_of_vocab_txt_is_numbered_by_its_line(tmp_path_factory, words, end):
+    folder = tmp_path_factory.mktemp("wordpiece")
+    (folder / "vocab.txt").write_bytes(end.join([*words, "[UNK]"]).encode("utf-8-sig"))
+    assert load_wordpiece(folder).encode(" ".join(words), add_special_tokens=False).ids == list(range(len(words)))

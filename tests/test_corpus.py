@@ -1,7 +1,9 @@
-from itertools import combinations
+from itertools import combinations, groupby
 
 import pytest
 from helpers import lines_of, write_corpus
+from hypothesis import given
+from hypothesis import strategies as st
 
 from xljax import InputError
 from xljax.data.corpus import Corpus
@@ -23,7 +25,7 @@ def sources(folder, **keys):
     ("files", "message"),
     [
         ({"train.vi": ["a"] * 59}, r"train\.en has 60 lines but .*train\.vi has 59"),
-        ({"train.docids": ["a"] * 3}, r"train\.docids has 3 lines but .* has 60"),
+        ({"train.docids": ["a"] * 3}, r"train\.docids has 3 lines but .*train\.\w\w has 60"),
         ({"test.en": ["a"]}, r"test\.en has no other side"),
         ({"train.vi": [""] * 60}, "under 2 lines"),
         ({"train.vi.gz": []}, "remove one"),
@@ -39,8 +41,10 @@ def test_an_unknown_direction_lists_the_languages(tmp_path):
         sources(write_corpus(tmp_path, PAIRS), directions="en-fr")
 
 
-def test_a_held_out_dev_set_is_in_no_training_direction(tmp_path):
-    found = sources(write_corpus(tmp_path, {name: lines * 2 for name, lines in PAIRS.items()}))
+def test_a_held_out_dev_set_is_in_no_training_direction(tmp_path, caplog):
+    with caplog.at_level("INFO", "xljax"):
+        found = sources(write_corpus(tmp_path, {name: lines * 2 for name, lines in PAIRS.items()}))
+    assert "no dev set, so 6 lines of train are held out" in caplog.text
     assert found.held_out == 6 and len(found.dev) == len(found.train) == 2
     assert [found.seen_in_training(part) for part in found.dev] == [0, 0]
 
@@ -49,6 +53,28 @@ def test_awkward_paths_and_codes(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     write_corpus(tmp_path / "私の data", {"train.EN": PAIRS["train.en"], "train.vi_VN": PAIRS["train.vi"]})
     assert list(map(str, sources("~/私の data", directions="en-US-VI").directions)) == ["en-vi"]
+
+
+def test_a_relative_path_and_regions_in_the_names_of_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_corpus(tmp_path / "corpus", {"train.ja_JP": PAIRS["train.en"], "train.zh-CN": PAIRS["train.vi"]})
+    (part,) = sources("corpus", directions="JA-zh").train
+    assert (part.name, list(part.target)) == ("ja-zh", PAIRS["train.vi"])
+
+
+def test_crlf_on_one_side_changes_nothing(tmp_path):
+    windows = PAIRS | {"train.vi": [f"{line}\r" for line in PAIRS["train.vi"]]}
+    clean, odd = (sources(write_corpus(tmp_path / name, files)) for name, files in (("a", PAIRS), ("b", windows)))
+    assert [(*part.source, *part.target, *part.lines) for part in odd.train] == [
+        (*part.source, *part.target, *part.lines) for part in clean.train
+    ]
+
+
+def test_no_dev_or_test_line_is_left_out(tmp_path):
+    sides = {"en": ["", "word " * 5000, "a"], "vi": ["b", "c", ""]}
+    files = {f"{split}.{code}": lines for split in ("dev", "test") for code, lines in sides.items()}
+    found = sources(write_corpus(tmp_path, PAIRS | files), directions="en-vi")
+    assert [part.lines.tolist() for part in (*found.dev, *found.test)] == [[0, 1, 2]] * 2
 
 
 def test_one_variety_never_stands_in_for_another(tmp_path):
@@ -62,6 +88,19 @@ def test_one_variety_never_stands_in_for_another(tmp_path):
 def test_document_offsets(tmp_path):
     corpus = Corpus(write_corpus(tmp_path, PAIRS | {"train.docids": "a" * 10 + "b" * 20 + "a" * 30}))
     assert corpus.document_offsets("train", corpus.text("train", "en")).tolist() == [0, 10, 30, 60]
+
+
+@given(
+    st.lists(st.text("a1é猫", max_size=2), min_size=1),
+    st.sampled_from(["", "\r", " "]),
+    st.sampled_from(["", "\ufeff"]),
+)
+def test_a_document_starts_wherever_the_id_changes(tmp_path_factory, ids, end, start):
+    saved = [start * (at == 0) + name + end * (at % 2) for at, name in enumerate(ids)]
+    files = dict.fromkeys(PAIRS, ("x",) * len(ids)) | {"train.docids": saved}
+    corpus = Corpus(write_corpus(tmp_path_factory.getbasetemp() / "docids", files))
+    offsets = corpus.document_offsets("train", corpus.text("train", "en"))
+    assert (offsets[1:] - offsets[:-1]).tolist() == [len(list(lines)) for _, lines in groupby(ids)]
 
 
 def test_extra_corpora_train_only_and_are_respaced(tmp_path):

@@ -1,12 +1,15 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from helpers import lines_of, metrics, train, write_corpus
+from helpers import lines_of, metrics, train, train_arguments, write_corpus
 from reference.tiny_bert import write_tiny_bert
 
 from xljax import InputError, Translator
+from xljax.cli import main
 from xljax.evaluation.scores import score
 from xljax.experiments.config import load_config
 from xljax.experiments.nmt import sizing
@@ -30,6 +33,13 @@ def test_a_finished_run_is_not_run_again(trained, corpus):
     assert (trained / "model.safetensors").stat().st_mtime_ns == before
 
 
+def test_resuming_a_finished_run_says_so_and_prints_its_results(trained, corpus, capsys):
+    bleu = json.loads((trained / "results.json").read_text())["test"]["ja-vi"]["bleu"]
+    assert main(train_arguments(trained, corpus)) == 0
+    printed = capsys.readouterr()
+    assert "already finished" in printed.err and f"test ja-vi  BLEU {bleu:.2f}" in printed.out
+
+
 def test_a_conflicting_config_is_refused(trained, corpus):
     with pytest.raises(InputError, match=r"model\.width \(was 32, now 64\), seed"):
         train(trained, corpus, {"model.width": 64, "seed": 3})
@@ -50,6 +60,13 @@ def test_a_folder_in_use_or_with_other_files_is_refused(corpus, tmp_path):
         train(tmp_path, corpus)
     with pytest.raises(InputError, match="holds files"):
         train(corpus, corpus)
+
+
+def test_a_second_process_is_refused(tmp_path):
+    code = "import pathlib, xljax.runtime.run_folder as folder; folder.claim(pathlib.Path()).__enter__()"
+    with claim(tmp_path):
+        second = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert "InputError: another process is training" in second.stderr
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_repeating_a_run_is_no_new_evidence_and_seeds_are_averaged():
     [
         ("ja_JP", "", "ja-mecab"),
         ("zh-CN", "", "zh"),
-        ("th", "", "char"),
+        *((code, "", "char") for code in ("th", "km", "lo", "my")),
         ("tgt", "ភាសាខ្មែរ", "char"),
         ("VI", "xin chào", "13a"),
     ],

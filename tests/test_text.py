@@ -3,7 +3,7 @@ import unicodedata
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from xljax import InputError
@@ -56,16 +56,22 @@ def test_unreadable_files_are_refused(tmp_path, name, content, message):
         list(read_lines(tmp_path / name))
 
 
+@given(st.lists(st.text("a é猫\t\u2028\x85\f", min_size=1), max_size=5), st.sampled_from(["\n", "\r\n"]), st.booleans())
+def test_lines_are_read_back_as_they_were_written(tmp_path_factory, lines, end, ended):
+    path = tmp_path_factory.getbasetemp() / "lines"
+    path.write_bytes((end.join(lines) + end * (ended and bool(lines))).encode())
+    assert list(read_lines(path)) == lines
+
+
 @given(st.text())
 def test_cleaning_gives_one_line_and_is_idempotent(text):
     assert clean(clean(text)) == clean(text)
     assert len(clean(text).splitlines()) <= 1
 
 
-@given(
-    st.text(st.characters(codec="utf-8", exclude_characters="▁\ufffd"))
-    | st.sampled_from(["<2vi>", "</s> <unk>", "<0x41>"])
-)
+@given(st.text(st.characters(codec="utf-8", exclude_characters="▁\ufffd")))
+@example("<2vi> @concat@ </s> <unk> <0x41> ||| <script>")
+@example("<2vi>")
 def test_any_text_survives_tokenising_and_stays_plain_text(text):
     for ids in TOKENIZER.encode([clean(text)]) + TOKENIZER.sample([clean(text)], np.random.default_rng(0)):
         assert ids[-1] == EOS and (ids[:-1] > UNK).all() and TOKENIZER.tag("vi") not in ids

@@ -43,6 +43,17 @@ def test_japanese_is_known_by_its_script_and_chinese_is_never_one_word_a_sentenc
     assert len(words) > 2 and "".join(words) == "今天我们学习中文他喜欢天气很好"
 
 
+@pytest.mark.parametrize(
+    ("language", "units"),
+    [("th", "ฉัน ชอบ กิน ข้าว"), ("km", "ខ្ញុំ ចូល ចិត្ត បាយ"), ("lo", "ຂ້ອຍ ມັກ ກິນ ເຂົ້າ"), ("my", "ကျွန် တော် ထမင်း စား")],
+)
+def test_a_sentence_without_spaces_is_never_one_word(language, units):
+    rng = np.random.default_rng(0)
+    unseen, *lines = ("".join(rng.choice(units.split(), 12)) for _ in range(100))
+    words = WordTokenizer.learn("\n".join(lines), language)(unseen)
+    assert len(words) > 2 and "".join(words) == unseen
+
+
 @given(st.lists(st.text("ab É'.1 \t\r\u2028\u00a0\u200b猫", max_size=20), min_size=1, max_size=8))
 def test_a_corpus_holds_what_the_tokenizer_gives_line_by_line(tmp_path_factory, lines):
     folder = tmp_path_factory.mktemp("words")

@@ -8,6 +8,7 @@ import numpy as np
 import safetensors
 import tokenizers
 
+from xljax.data.text import read_lines
 from xljax.errors import InputError
 from xljax.models import Bert
 from xljax.runtime.files import read_json, user_path
@@ -97,7 +98,6 @@ def load_wordpiece(folder: Path) -> Any:
     if (folder / "tokenizer.json").exists():
         return tokenizers.Tokenizer.from_file(folder / "tokenizer.json").compile()
     settings = read_json(folder / "tokenizer_config.json") if (folder / "tokenizer_config.json").exists() else {}
-    words = (folder / "vocab.txt").read_bytes().decode().removesuffix("\n").split("\n")
     description = {
         "version": "1.0",
         "added_tokens": [],
@@ -114,7 +114,7 @@ def load_wordpiece(folder: Path) -> Any:
             "unk_token": "[UNK]",
             "continuing_subword_prefix": "##",
             "max_input_chars_per_word": 100,
-            "vocab": {word.removesuffix("\r"): index for index, word in enumerate(words)},
+            "vocab": {word: index for index, word in enumerate(read_lines(folder / "vocab.txt"))},
         },
     }
     return tokenizers.Tokenizer.from_str(json.dumps(description)).compile()
