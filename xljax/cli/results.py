@@ -26,6 +26,7 @@ def run_lines(results: dict[str, Any], workdir: str) -> Iterator[str]:
     yield from _pseudo_corpus_lines(results)
     yield from latent_lines(results)
     yield ""
+    yield f"The report is {workdir.rstrip('/')}/report.html"
     if "alignment" in results:
         yield f"To look up words: xljax lookup {shlex.quote(workdir)} WORD"
     if "test" in results:

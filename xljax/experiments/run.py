@@ -2,6 +2,7 @@
 
 import importlib
 import time
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -9,8 +10,10 @@ from ml_collections import ConfigDict
 
 from xljax.errors import InputError
 from xljax.experiments.config import SavedConfig
+from xljax.experiments.report import REPORT, report_on
+from xljax.experiments.report.runs import Run
 from xljax.runtime import hosts
-from xljax.runtime.files import PathLike, read_json, write_json
+from xljax.runtime.files import PathLike, read_json, write_bytes, write_json
 from xljax.runtime.mesh import MeshShape, requested
 from xljax.runtime.progress import log
 from xljax.runtime.run_folder import claim
@@ -45,4 +48,6 @@ def run(config: ConfigDict, workdir: PathLike, started: float | None = None) -> 
             log.info("The run in %s is already finished", stored(folder))
         else:
             write_json(folder / "results.json", hosts.from_first(stages(config).run(config, folder, saved, started)))
+        if hosts.is_first() and not (folder / REPORT).exists():
+            write_bytes(folder / REPORT, report_on([Run(Path(stored(folder)).name, folder)]))
         return read_json(folder / "results.json")

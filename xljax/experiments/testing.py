@@ -38,7 +38,7 @@ def tested(
         if (wrong := misplaced(contexts)) != contexts:
             systems[".wrong-context"] = _translated(translator, part.direction, wrong, sources)
         if folder:
-            for suffix, lines in (systems | {".reference": references}).items():
+            for suffix, lines in (systems | {".source": sources, ".reference": references}).items():
                 write_bytes(
                     folder / f"{part.split}.{part.name}{suffix}", "".join(f"{line}\n" for line in lines).encode()
                 )
@@ -50,6 +50,12 @@ def tested(
         rows = islice(zip(sources, hypotheses, references, strict=True), _SAMPLES)
         samples[part.name] = [dict(zip(("source", "translation", "reference"), row, strict=True)) for row in rows]
     return results | {"samples": samples}
+
+
+def scored_lines(folder: Path, split: str, direction: str, suffix: str = "") -> list[str]:
+    """What `tested` wrote: translations, or their ".source" or ".reference". Empty if the file has gone."""
+    path = folder / f"{split}.{direction}{suffix}"
+    return list(read_lines(path)) if path.exists() else []
 
 
 def _translated(translator: Translator, direction: Direction, contexts: list[Context], lines: list[str]) -> list[str]:

@@ -1,1 +1,1 @@
-"""Pictures of what a model did."""
+"""Pictures of what a model did, and the page that holds them."""

@@ -1,12 +1,11 @@
 """Attention as an SVG heat map."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from xljax.report.svg import FONT, Picture
+from xljax.report.svg import FONT, Picture, extent
 
 _CELL, _GAP = 18, 8
 _COLOURS = {"context": "#c2410c", "sentence": "#1d4ed8"}
@@ -27,8 +26,8 @@ class Attention(NamedTuple):
 def attention_svg(attention: Attention) -> bytes:
     """A row for each piece of the translation, and a column for each piece that was read."""
     panels = {name: panel for name in _COLOURS if (panel := getattr(attention, name)).pieces}
-    left = _extent(attention.output) + 2 * _GAP
-    top = _extent([piece for panel in panels.values() for piece in panel.pieces]) + _CELL + 2 * _GAP
+    left = extent(attention.output) + 2 * _GAP
+    top = extent([piece for panel in panels.values() for piece in panel.pieces]) + _CELL + 2 * _GAP
     height = _CELL * len(attention.output)
     picture = Picture()
     add = picture.add
@@ -46,10 +45,5 @@ def attention_svg(attention: Attention) -> bytes:
             add("title", f"{attention.output[row]} ← {panel.pieces[column]}: {weight:.2f}", cell)
         width = _CELL * len(panel.pieces)
         add("rect", x=left, y=top, width=width, height=height, fill="none", stroke="#999")
-        left += max(width, _extent([name])) + _CELL
+        left += max(width, extent([name])) + _CELL
     return picture.finished(left, top + height + _GAP)
-
-
-def _extent(labels: Sequence[str]) -> int:
-    ems = (sum(1 if unicodedata.east_asian_width(c) in "WFA" else 0.65 for c in label) for label in labels)
-    return round(FONT * max(ems, default=0))

@@ -13,6 +13,7 @@ from xljax.data.context import last_sentence
 from xljax.data.documents import Window
 from xljax.data.languages import Direction
 from xljax.data.symbols import EOS, PAD, SEPARATOR
+from xljax.data.text import clean
 from xljax.decoding import forced
 from xljax.decoding.beam import Hypotheses
 from xljax.decoding.search import decoding_tokens, search
@@ -81,10 +82,13 @@ class NeuralEngine:
                 scores[index] = float(tokens[end - len(last_sentence(examples[index].target)) : end].sum())
         return scores
 
-    def attention(self, target: str, window: Window) -> Attention:
+    def attention(self, target: str, window: Window, translation: str | None = None) -> Attention:
         """Where the model looks as it translates the window's last sentence."""
-        ((example, [(output, _)]),) = self._decoded(target, self._saved.card.beam, 1, [window])
-        example = example._replace(target=output)
+        if translation is None:
+            ((example, [(output, _)]),) = self._decoded(target, self._saved.card.beam, 1, [window])
+            example = example._replace(target=output)
+        else:
+            (example,) = self._examples(self._into[target], [window], [[clean(translation)]])
         batch = self._collate([[example]], [max(1, length) for length in example.lengths])
         found = jax.device_get(forced.attention(self._module(target), self._params, shard_rows(self._mesh, batch)))
         read, weights = example.source, found["source"][0]
@@ -93,7 +97,7 @@ class NeuralEngine:
                 np.r_[example.context, read],
                 np.hstack([found["context"][0, :, : len(example.context)], weights]),
             )
-        output, cut = last_sentence(output), len(read) - len(last_sentence(read))
+        output, cut = last_sentence(example.target), len(read) - len(last_sentence(read))
         weights = weights[-len(output) :]
 
         def labels(ids: np.ndarray, language: str) -> list[str]:

@@ -179,14 +179,21 @@ class Translator:
         source = known_language(language, sorted({*self.sources, *self.targets}), "from")
         return engine.summaries(Direction(source, target), [*map(clean, lines)])
 
-    def attention(self, lines: Sequence[str], *, to: str | None = None, source: str | None = None) -> bytes:
-        """An SVG picture of where the model looks as it translates the last sentence of `lines`."""
+    def attention(
+        self, lines: Sequence[str], *, to: str | None = None, source: str | None = None, translation: str | None = None
+    ) -> bytes:
+        """An SVG picture of where the model looks as it translates the last sentence of `lines`.
+
+        A model without context writes `translation`, if there is one and the line is not split.
+        """
         engine, (_, target) = self._neural("show attention"), choose_languages(self._engine, source, to)
         history = History(self.context_sentences)
         filled = [pair for pair in ((history.before(line), line) for line in lines) if clean(pair[1])]
         if not filled:
             raise InputError("there is no sentence to draw; give it as the last line, after any earlier ones")
-        return attention_svg(engine.attention(target, self._windows(filled[-1:])[0][-1]))
+        (windows,) = self._windows(filled[-1:])
+        is_given = translation is not None and len(windows) == 1 and not self.context_sentences
+        return attention_svg(engine.attention(target, windows[-1], translation if is_given else None))
 
     def _windows(self, pairs: Sequence[tuple[Sequence[str], str]]) -> list[list[tuple[str, ...]]]:
         """For each context and line, a window for each part that the line is split into."""

@@ -35,7 +35,7 @@ from xljax.training.word_vectors import WordVectorTrainer, trained_words
 
 _TOKENS_TO_TRAIN_ON = 3e7  # for each language, where that makes from 5 to 25 epochs
 _PRODUCTS_TO_MAP = 15  # of all the words that are mapped by all of the pivot's; scoring is among them
-_SAMPLES = 5
+_SAMPLES, _NEIGHBOURS = 5, 20  # words to print, and for the report
 
 
 class Embedding:
@@ -140,9 +140,13 @@ class Embedding:
     def description(self, space: SharedSpace) -> dict[str, Any]:
         tokens = {language: int(corpus.counts.sum()) for language, corpus in self.corpora.items()}
         words = {language: len(vectors) for language, vectors in space.vectors.items()}
+        neighbours = {f"{language}-{self.pivot}": _neighbours(space, language) for language in space.alignments}
         return {
             "supervision": "weakly supervised" if self.seeds else "unsupervised",
-            "samples": {f"{language}-{self.pivot}": _samples(space, language) for language in space.alignments},
+            "samples": {
+                name: dict(list(found.items())[:: _NEIGHBOURS // _SAMPLES]) for name, found in neighbours.items()
+            },
+            "neighbours": neighbours,
             "data": {"synthetic": self.texts.synthetic, "tokens": tokens, "words": words},
             "training": {"steps": {language: self._steps(self._trainer(language)) for language in self._embedded}},
         }
@@ -216,10 +220,10 @@ def _vector_file(folder: Path, language: str) -> Path:
     return folder / "monolingual" / f"{language}.vec"
 
 
-def _samples(space: SharedSpace, language: str) -> dict[str, list[str]]:
+def _neighbours(space: SharedSpace, language: str) -> dict[str, list[str]]:
     """A few words, spread over the frequent ones, with their nearest translations."""
     frequent = [word for word in space.vectors[language].words[:2000] if word.isalpha()]
-    words = frequent[len(frequent) // (2 * _SAMPLES) :: max(1, len(frequent) // _SAMPLES)][:_SAMPLES]
+    words = frequent[len(frequent) // (2 * _NEIGHBOURS) :: max(1, len(frequent) // _NEIGHBOURS)][:_NEIGHBOURS]
     found = space.lookup(words, source=language, to=space.pivot, top=3)
     return {word: [translation.word for translation in row] for word, row in zip(words, found, strict=True)}
 

@@ -6,6 +6,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from xljax.data.languages import Direction, parse_directions
+from xljax.data.text import clean
 from xljax.errors import InputError
 from xljax.evaluation.contrastive import Item, contrastive_accuracy, read_contrastive
 from xljax.experiments.sources import Part, Sources
@@ -47,11 +48,23 @@ def contrasted(translator: Translator, sets: ContrastiveSets) -> dict[str, Any]:
     return {"contrastive": scores} if scores else {}
 
 
-def draw_attention(translator: Translator, part: Part, folder: Path) -> None:
-    """Of a line of middling length that has as much context as any."""
-    contexts = part.contexts(translator.context_sentences)
-    windows = [[*context, line] for context, line in zip(contexts, part.read(iter(part.source)), strict=True) if line]
+def draw_attention(translator: Translator, parts: list[Part], samples: dict[str, Any], folder: Path) -> None:
+    """Without context, one picture of a sample that is already translated, since each costs a compilation."""
+    for part in parts if translator.context_sentences else parts[:1]:
+        if translator.context_sentences:
+            lines, translation = _fullest_window(part, translator.context_sentences), None
+        else:
+            by_length = sorted((s for s in samples[part.name] if clean(s["source"])), key=lambda s: len(s["source"]))
+            lines, translation = ([by_length[0]["source"]], by_length[0]["translation"]) if by_length else ([], None)
+        if lines:
+            picture = translator.attention(lines, translation=translation, to=part.direction.target)
+            write_bytes(folder / f"{part.split}.{part.name}.svg", picture)
+
+
+def _fullest_window(part: Part, sentences: int) -> list[str]:
+    """A line of middling length that has as much context as any, after that context."""
+    pairs = zip(part.contexts(sentences), part.read(iter(part.source)), strict=True)
+    windows = [[*context, line] for context, line in pairs if line]
     most = max(map(len, windows), default=0)
-    if fullest := sorted((window for window in windows if len(window) == most), key=lambda window: len(window[-1])):
-        picture = translator.attention(fullest[len(fullest) // 2], to=part.direction.target)
-        write_bytes(folder / f"{part.split}.{part.name}.svg", picture)
+    fullest = sorted((window for window in windows if len(window) == most), key=lambda window: len(window[-1]))
+    return fullest[len(fullest) // 2] if fullest else []

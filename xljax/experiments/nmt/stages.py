@@ -48,12 +48,12 @@ def train_and_test(run: Prepared, started: float, sets: ContrastiveSets | None =
     data: dict[str, Any] = {"synthetic": not (config.data.dir or (config.data.mono and config.data.use == "mono"))}
     data |= {"train": run.data.counts, "held_out_as_dev": sources.held_out}
     translator = run.translator(params)
-    for part in sources.scored if config.context.sentences else ():
-        draw_attention(translator, part, folder / "attention")
+    scores = tested(translator, sources.scored, sources.seen_in_training, folder / "hypotheses")
+    draw_attention(translator, sources.scored, scores["samples"], folder / "attention")
     if latent.BEST in latent.moments(config):
         latent.record(translator, sources.dev or sources.test, folder, latent.BEST)
     return (
-        tested(translator, sources.scored, sources.seen_in_training, folder / "hypotheses")
+        scores
         | contrasted(translator, sets or {})
         | latent.recorded(config, folder)
         | {"data": data | ({"mono": run.data.mono_counts} if sources.mono else {}), "training": training}

@@ -51,7 +51,9 @@ def prepare(config: ConfigDict, folder: Path, saved: SavedConfig, started: float
         for path in list(vectors.iterdir()):
             path.replace(folder / "vectors" / path.name)
         vectors.rmdir()
-    results: dict[str, Any] = {key: start[key] for key in ("bli", "alignment", "supervision") if key in start}
+    results: dict[str, Any] = {
+        key: start[key] for key in ("bli", "alignment", "supervision", "neighbours") if key in start
+    }
     if config.model.style == WORD_MODEL:
         return PreparedWords(config, folder, saved, sources, texts.files, SharedSpace.load(folder).vectors), results
     engine = PhraseEngine.load(folder / "start")
