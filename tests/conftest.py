@@ -13,6 +13,7 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
 tune_process()
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.register_profile("thorough", max_examples=1000, deadline=None, database=None)
 settings.load_profile("quick")
 
 

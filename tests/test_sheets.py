@@ -137,7 +137,7 @@ def test_any_text_is_read_or_refused_in_one_line(tmp_path_factory, read, text):
         (pairs, "commas.txt", "cat,chat\nice cream,glace\n", ([("cat", "chat")], 1)),
         (pairs, "gaps.csv", "sep=,\ncat,chat\ndog,,a-note\n", ([("cat", "chat")], 1)),
         (pairs, "gaps.txt", "a\tb\nc\t\td\nice cream\t\n", ([("a", "b"), ("c", "d")], 1)),
-        (pairs, "cell.txt", 'a\tb\t1\nc\t"d\ne"\n', ([("a", "b")], 1)),
+        (pairs, "cell.txt", 'a\tb\t1\nc\t"d\ne"\t\n', ([("a", "b")], 1)),
         (pairs, "marks.txt", '"\t"\t0.5\na\t"\n"\tb\n', ([('"', '"'), ("a", '"'), ('"', "b")], 0)),
         (pairs, "no header.txt", "word mot\nen de\nroom salle 2\n", ([("word", "mot"), ("en", "de")], 1)),
         (read_ratings, "spaces.txt", "# a note\nw1 w2 score\na b 1,5\n", [("a", "b", 1.5)]),

@@ -1,21 +1,22 @@
 """The command line. Each command imports its machinery only when it runs, so that `--help` is instant."""
 
 import argparse
+import importlib
 import logging
 import os
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from xljax import __version__
-from xljax.cli import attention, bli, embed, evaluate, export, grid, latent, lookup, plan, score, train, translate
-from xljax.cli import map as map_command
-from xljax.errors import EXPECTED, InputError, exit_status, report
+from xljax import __version__, errors
+
+_COMMANDS = "check train grid plan translate score evaluate report attention latent embed map bli lookup export"
+_TAKE_KEYS = ("check", "train", "grid", "plan")
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}; see `{self.prog} --help`")
+        raise errors.InputError(f"{message}; see `{self.prog} --help`")
 
 
 class _ToStderr(logging.Handler):
@@ -32,25 +33,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="xljax", description="Translation where parallel text is scarce.")
     parser.add_argument("--version", action="version", version=f"xljax {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (
-        train,
-        grid,
-        plan,
-        translate,
-        score,
-        evaluate,
-        attention,
-        latent,
-        embed,
-        map_command,
-        bli,
-        lookup,
-        export,
-    ):
-        name = module.__name__.rpartition(".")[2]
+    for name in _COMMANDS.split():
+        module = importlib.import_module(f"xljax.cli.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=module.run, takes_keys=name in _TAKE_KEYS)
 
     log = logging.getLogger("xljax")
     log.addHandler(_HANDLER)
@@ -64,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         settings = [word for word in words if word.startswith("--config.") and "=" in word]
         arguments, unknown = parser.parse_known_args([word for word in words if word not in settings])
         unknown += settings
-        if unknown and arguments.run not in (train.run, grid.run, plan.run):
+        if unknown and not arguments.takes_keys:
             parser.error(f"unrecognised arguments: {' '.join(unknown)}")
         arguments.overrides = unknown
         arguments.run(arguments)
@@ -72,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader, such as `head`, has what it wanted. This stops Python's own complaint at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except EXPECTED as error:
-        report(error)
-        return exit_status(error)
+    except errors.EXPECTED as error:
+        errors.report(error)
+        return errors.exit_status(error)
     return 0

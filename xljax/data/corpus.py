@@ -15,7 +15,24 @@ from xljax.data.text import clean, read_lines
 from xljax.errors import InputError
 
 SPLITS = ("train", "dev", "test")
-_NOT_LANGUAGES = {"bak", "csv", "idx", "ids", "log", "md", "old", "tar", "tmp", "tsv", "txt", "xml", "zip"}
+NOT_LANGUAGES = {
+    "bak",
+    "csv",
+    "idx",
+    "ids",
+    "log",
+    "md",
+    "old",
+    "tab",
+    "tar",
+    "tmp",
+    "tmx",
+    "tsv",
+    "txt",
+    "xls",
+    "xml",
+    "zip",
+}
 
 
 def line_hashes(lines: Iterable[str]) -> np.ndarray:
@@ -70,7 +87,7 @@ def corpus_files(folder: Path, splits: Collection[str]) -> dict[tuple[str, str],
     for path in sorted(folder.iterdir()):
         split, _, code = path.name.removesuffix(".gz").partition(".")
         key = split.lower(), languages.normalise(code)
-        if key[0] in splits and (key[1] == "docids" or (languages.is_code(code) and key[1] not in _NOT_LANGUAGES)):
+        if key[0] in splits and (key[1] == "docids" or (languages.is_code(code) and key[1] not in NOT_LANGUAGES)):
             if key in files:
                 raise InputError(f"{files[key]} and {path} are the same side of {split}; remove one")
             files[key] = path

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from xljax.data import languages
-from xljax.data.sheets import Row, read_rows, read_whole, unquoted
+from xljax.data.cells import unquoted
+from xljax.data.sheets import Row, read_rows, read_whole
 from xljax.data.text import clean
 from xljax.errors import InputError
 

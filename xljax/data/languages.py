@@ -31,6 +31,10 @@ class Direction(NamedTuple):
         return Direction(self.target, self.source)
 
 
+def is_mostly_unspaced(text: str) -> bool:
+    return 2 * len(UNSPACED_SCRIPT.findall(text)) > len(text)
+
+
 def normalise(code: str) -> str:
     """`zh-CN` as `zh_cn`."""
     return code.strip().lower().replace("-", "_")

@@ -24,6 +24,11 @@ _BLOCK_BYTES, _BLOCKS_AHEAD, _GATHER_SECONDS = 65536, 16, 0.01
 # Control characters other than white space, the soft hyphen, and zero-width spaces. The zero-width
 # joiner and non-joiner stay: Persian and Indic scripts spell with them.
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u2060\ufeff]")
+_PACKED = {
+    b"PK\x03\x04": "a zip archive or a workbook; unpack it, or save the sheet as CSV UTF-8",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV UTF-8",
+    b"\x1f\x8b": "gzip data; unpack it, or give it as a file whose name ends in .gz",
+}
 
 
 def clean(line: str) -> str:
@@ -33,13 +38,29 @@ def clean(line: str) -> str:
 
 def decode_line(raw: bytes, name: str, number: int) -> str:
     """Line `number` of the file `name` as it was written, less its line ending and byte order mark."""
+    _refuse_carriage_returns(raw, name, number)
     if len(raw) > MAX_LINE_BYTES:
         raise InputError(f"{name}, line {number}: over {MAX_LINE_BYTES:,} bytes; put one sentence on each line")
     return decode(raw, name, number).removesuffix("\n").removesuffix("\r")
 
 
+def require_unpacked(start: bytes, name: str) -> None:
+    """Given a file's first bytes. These are not UTF-8 either, but converting them would not help."""
+    for signature, kind in _PACKED.items():
+        if start.startswith(signature):
+            raise InputError(f"{name}, line 1: not text but {kind}")
+
+
+def _refuse_carriage_returns(raw: bytes, name: str, number: int) -> None:
+    """A file that is all one line with CRs in it was meant as many, as some spreadsheets on a Mac save them."""
+    if number == 1 and b"\n" not in raw and raw.count(b"\r") > 1 and b"\0" not in raw:
+        raise InputError(f"{name}, line 1: lines end in CR alone; save it with LF or CRLF, or use `tr '\\r' '\\n'`")
+
+
 def decode(raw: bytes, name: str, number: int) -> str:
     """Text that starts on line `number` of the file `name`."""
+    if number == 1:
+        require_unpacked(raw, name)
     try:
         text = raw.decode("utf-8-sig" if number == 1 else "utf-8")
         # UTF-16 without a byte order mark can pass as UTF-8, but for its NULs.
@@ -78,6 +99,7 @@ def read_blocks(path: Path, size: int) -> Iterator[str]:
     with opened(path) as file:
         while block := file.read(size):
             block = pending + block
+            _refuse_carriage_returns(block, str(path), number)
             cut = block.rfind(b"\n") + 1 or block.rfind(b" ") + 1
             block, pending = block[:cut], block[cut:]
             if block:
@@ -116,7 +138,8 @@ def arriving_lines(descriptor: int, name: str) -> Iterator[list[str]]:
         time.sleep(_GATHER_SECONDS)
         arrived += [take() for _ in range(blocks.qsize())]
         ended = not arrived[-1]
-        *lines, pending = (pending + b"".join(arrived)).split(b"\n")
+        *whole, pending = (pending + b"".join(arrived)).split(b"\n")
+        lines = [line + b"\n" for line in whole]
         if pending and (ended or len(pending) > MAX_LINE_BYTES):
             lines.append(pending)
         if lines:

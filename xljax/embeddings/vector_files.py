@@ -13,8 +13,7 @@ import orjson
 import pyarrow
 import pyarrow.csv
 
-from xljax.data.sheets import require_unpacked
-from xljax.data.text import MAX_LINE_BYTES, decode, opened
+from xljax.data.text import MAX_LINE_BYTES, decode, opened, require_unpacked
 from xljax.embeddings.vectors import Vectors
 from xljax.errors import InputError
 from xljax.runtime.files import PathLike, atomic
@@ -138,17 +137,19 @@ def _blocks(file: IO[bytes], path: Path) -> tuple[int | None, int, Iterator[Bloc
     if dim > 3 and line.split()[-dim:] in ([str(n + base) for n in range(dim)] for base in (0, 1)):
         raise InputError(f"{path}, line 1: it numbers the columns; remove it")
     start = file.read(_BLOCK_BYTES)
-    if header and _is_binary(start, dim):
+    if header and _is_binary(start, dim, ".bin" in path.suffixes):
         return promised, dim, _binary_blocks(start, file, path, dim)
     return promised, dim, _text_blocks(start if header else line.encode() + start, file, path, dim, 2 if header else 1)
 
 
-def _is_binary(start: bytes, dim: int) -> bool:
+def _is_binary(start: bytes, dim: int, named_so: bool) -> bool:
     """Whether what follows the first word is raw floats, since both kinds have one header."""
     after = start.partition(b" ")[2]
     fields = after.partition(b"\n")[0]
     if _NEVER_IN_TEXT.search(fields[: 4 * dim]):
         return True
+    if named_so:
+        return len(fields.split()) != dim or re.fullmatch(rb"[-+.,\deE\s]+", fields) is None
     # A raw float may hold the byte of a line feed.
     return len(fields.split()) != dim and re.fullmatch(rb"[-+.,\deE\s]{8,}", fields) is None and b"\0" in start
 

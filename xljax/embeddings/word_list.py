@@ -1,11 +1,9 @@
 """The words to look up, one a line, as they arrive."""
 
-import contextlib
-import os
 import re
 from collections.abc import Callable, Iterator
 
-from xljax.data.sheets import require_unpacked, unquoted
+from xljax.data.cells import unquoted
 from xljax.data.text import arriving_lines
 from xljax.errors import InputError
 
@@ -14,8 +12,6 @@ _SECOND_COLUMN = re.compile(r"\t|;|(?<!\d),|,(?!\d)")
 
 def arriving_words(descriptor: int, name: str, is_known: Callable[[str], bool]) -> Iterator[list[str]]:
     """A line that is no known word loses a spreadsheet's marks, since subwords would give even those a vector."""
-    with contextlib.suppress(OSError, AttributeError):  # only a file can be looked into, and not on Windows
-        require_unpacked(os.pread(descriptor, 4, 0), name)
     number = 0
     for lines in arriving_lines(descriptor, name):
         words = []

@@ -18,8 +18,7 @@ def bleu_tokenizer(language: str, references: Sequence[str]) -> str:
     if language in ("ja", "zh"):
         return {"ja": "ja-mecab", "zh": "zh"}[language]
     # The script decides too, so that a sentence never counts as one word under an unknown code.
-    sample = "".join(references[:1000])
-    mostly_unspaced = 2 * len(languages.UNSPACED_SCRIPT.findall(sample)) > len(sample)
+    mostly_unspaced = languages.is_mostly_unspaced("".join(references[:1000]))
     return "char" if language in languages.UNSPACED or mostly_unspaced else "13a"
 
 

@@ -52,7 +52,7 @@ def latent_space(
 
 
 def _parts(corpus: PathLike, split: str, directions: list[Direction]) -> list[Part]:
-    folder = corpus_folder(corpus, ",".join(map(str, directions)))
+    folder = corpus_folder(corpus, ",".join(map(str, directions)), split)
     present = Corpus(folder, (split,)).languages
     covered = [direction for direction in directions if all(find(language, present) for language in direction)]
     if not (parts := getattr(gather_tests(folder, covered), split)):

@@ -48,6 +48,11 @@ class Part:
     def filled(self) -> np.ndarray:
         return self.source.filled & self.target.filled
 
+    @property
+    def hashes(self) -> np.ndarray:
+        """One for each pair."""
+        return self.source.hashes ^ (self.target.hashes >> 1)
+
     def read(self, lines: Iterator[T]) -> list[T]:
         return list(compress(lines, self.chosen))
 
@@ -58,8 +63,7 @@ class Part:
 
     def without(self, held_out: np.ndarray) -> np.ndarray:
         """A flag for each line that is neither held out nor a repeat of one that is."""
-        pairs = self.source.hashes ^ (self.target.hashes >> 1)
-        unseen = ~np.isin(pairs, pairs[held_out])
+        unseen = ~np.isin(self.hashes, self.hashes[held_out])
         # In a corpus that is mostly repeats, leaving them all out would leave too little to learn from.
         return unseen if unseen.mean() > 0.5 else ~held_out
 
@@ -103,14 +107,17 @@ class Sources:
         return digest.hexdigest()[:16]
 
     def seen_in_training(self, part: Part) -> int:
-        """How many of the part's source lines are also training lines, or have their reference in monolingual text."""
+        return int(np.sum(part.chosen & self.is_seen(part)))
+
+    def is_seen(self, part: Part) -> np.ndarray:
+        """For each line, whether its source is also a training line, or its reference is in monolingual text."""
 
         def among(text: Text, parts: list[Part]) -> np.ndarray:
             sides = ((p, side) for p in parts for side in (p.source, p.target) if side.language == text.language)
             known = np.concatenate([text.hashes[:0], *(side.hashes[p.chosen] for p, side in sides)])
             return np.isin(text.hashes, known) & text.filled
 
-        return int(np.sum(part.chosen & (among(part.source, self.train + self.mono) | among(part.target, self.mono))))
+        return among(part.source, self.train + self.mono) | among(part.target, self.mono)
 
 
 def gather(config: ConfigDict) -> Sources:

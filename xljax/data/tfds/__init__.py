@@ -1,21 +1,14 @@
 """Corpora from TensorFlow Datasets, exported once to plain files so that there is one data path."""
 
-import contextlib
-import hashlib
-import shutil
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import TextIO
-
-from filelock import FileLock
 
 from xljax.data import languages
+from xljax.data.exports import exported, write_split, writing
 from xljax.data.tfds import wiki
 from xljax.data.tfds.prepared import PREFIX, Prepared
 from xljax.data.tfds.translations import Translations, one_line
 from xljax.errors import InputError
-from xljax.runtime.files import atomic, cache_dir, write_bytes
-from xljax.runtime.progress import log
 
 __all__ = ["PREFIX", "corpus_folder", "mono_file"]
 
@@ -66,7 +59,7 @@ def mono_file(spec: str, language: str) -> Path:
         else:
             articles = (record["text"].bytes_list.value[0] for record in prepared.records("train"))
             lines = (one_line(s.encode()) for text in articles for s in wiki.sentences(text.decode(errors="replace")))
-        with _writing(folder / f"mono.{code}") as file:
+        with writing(folder / f"mono.{code}") as file:
             file.writelines(f"{line}\n" for line in lines if line)
             if not file.tell():
                 raise InputError(f"{spec} has no training text in {language}; choose another set")
@@ -85,34 +78,14 @@ def _write_split(translations: Translations, split: str, pairs: Collection[tuple
     """Whether any row was kept."""
     wanted = sorted({language for pair in pairs for language in pair})
     columns = [(wanted.index(first), wanted.index(second)) for first, second in pairs]
-    with contextlib.ExitStack() as stack:
-        docids, *sides = (
-            stack.enter_context(_writing(folder / f"{_SPLITS[split]}.{name}")) for name in ("docids", *wanted)
-        )
-        for document, lines in translations.rows(split, wanted, folder):
-            if all(lines) or (split == "train" and any(lines[first] and lines[second] for first, second in columns)):
-                docids.write(f"{document}\n")
-                for side, line in zip(sides, lines, strict=True):
-                    side.write(f"{line}\n")
-        return docids.tell() > 0
-
-
-@contextlib.contextmanager
-def _writing(path: Path) -> Iterator[TextIO]:
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
-        yield file
+    kept = (
+        (document, lines)
+        for document, lines in translations.rows(split, wanted, folder)
+        if all(lines) or (split == "train" and any(lines[first] and lines[second] for first, second in columns))
+    )
+    return write_split(folder, _SPLITS[split], wanted, kept)
 
 
 def _exported(prepared: Prepared, request: str, export: Callable[[Path], None]) -> Path:
-    """Changed data gets a new folder, since a run may still be reading the old one."""
-    digest = hashlib.sha256(repr((_EDITION, request, prepared.fingerprint())).encode()).hexdigest()[:16]
-    folder = cache_dir("tfds") / "-".join(filter(None, (prepared.name, prepared.config, digest)))
-    marker = folder / ".complete"
-    with FileLock(f"{folder}.lock"):
-        if not marker.exists():
-            log.info("exporting %s to %s", prepared.spec, folder)
-            shutil.rmtree(folder, ignore_errors=True)  # what a killed export left
-            folder.mkdir()
-            export(folder)
-            write_bytes(marker, b"")
-    return folder
+    name = "-".join(filter(None, (prepared.name, prepared.config)))
+    return exported("tfds", name, (_EDITION, request, prepared.fingerprint()), export)
