@@ -10,6 +10,8 @@ from xljax.runtime.process import tune_process
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _CACHE = tempfile.TemporaryDirectory(prefix="xljax-tests-")
     os.environ["XLJAX_CACHE"] = _CACHE.name
+# Most tests compile a step that then runs a few times. This halves the one, and slows the other.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 tune_process()
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -23,6 +25,15 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.stem != "test_quality":
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
+@pytest.fixture(scope="module")
+def optimised():
+    """For a file whose tests spend longer running than compiling."""
+    from helpers import optimising
+
+    with optimising(True):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -44,8 +55,9 @@ def tiny_bert(tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained(corpus, tmp_path_factory):
     """A finished run, too short to be any good."""
-    from helpers import train
+    from helpers import optimising, train
 
     folder = tmp_path_factory.mktemp("trained")
-    train(folder, corpus)
+    with optimising(False):
+        train(folder, corpus)
     return folder

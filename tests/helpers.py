@@ -1,7 +1,11 @@
+import contextlib
 import json
 import os
 import subprocess
 import sys
+
+import jax
+import pytest
 
 from xljax.experiments.config import load_config
 from xljax.experiments.run import run
@@ -21,6 +25,19 @@ TINY = {
     "train.precision": "float32",
     "decode.beam": 2,
 }
+
+
+@contextlib.contextmanager
+def optimising(wanted):
+    """Whether to compile as users do, here and in the commands that are started."""
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", not wanted)
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", str(not wanted))
+            yield
+    finally:
+        jax.config.update("jax_disable_most_optimizations", before)
 
 
 def train(folder, corpus, overrides=None, config="multilingual"):

@@ -58,7 +58,7 @@ def main(port, number, folder):
     counting(Tokenizer, "train", "tokenizers", lambda *_: 1)
     counting(FrozenBert, "states", "bert", lambda _, sentences: len(sentences))
     counting(NeuralEngine, "_translate", "translated", lambda *arguments: len(arguments[-1]))
-    counting(Decoder, "search", "searched", lambda _, candidates: len(candidates.text))
+    counting(Decoder, "_ranked", "searched", lambda _, candidates, count: len(candidates.text))
     cluster.join(f"127.0.0.1:{port}", 2, int(number))
     with cluster.together():
         # Of unequal sizes, one of which takes several packets, and with one host late.

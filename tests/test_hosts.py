@@ -24,8 +24,7 @@ from xljax.serving.saved_model import SavedModel
 
 pytestmark = pytest.mark.slow
 
-# Most of the time goes on compiling steps that run a few times, and on waiting for collectives.
-HOST = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2", "XLA_FLAGS": "--xla_backend_optimization_level=0"}
+HOST = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
 FEW = {"train.steps": 4, "train.eval_every": 4, "train.warmup": 1, "data.segmentations": 1, "decode.beam": 1}
 NEURAL = ("multilingual", "bert_fused", "context", "unmt")
 

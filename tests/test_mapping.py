@@ -13,6 +13,8 @@ from xljax.embeddings.seeds import structural_pairs
 from xljax.errors import InputError
 from xljax.evaluation.bli import bli
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 WORDS, DIM = 600, 24
 BASE = plain.clustered(np.random.default_rng(0), WORDS, DIM)
 

@@ -11,6 +11,8 @@ from xljax.embeddings import read_vectors
 from xljax.experiments.config import load_config
 from xljax.experiments.run import run
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 SHORT = {"data.directions": "en-fr", "train.steps": 300, "embed.dim": 24, "mapping.refine_steps": 5}
 
 

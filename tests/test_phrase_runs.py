@@ -11,6 +11,8 @@ from xljax.experiments.config import load_config
 from xljax.experiments.pbsmt.rounds import Rounds
 from xljax.experiments.run import run
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 SUPERVISED = {"data.use": "parallel", "data.directions": "ja-en,en-ja,fr-en", "phrase.tuning": 2}
 
 

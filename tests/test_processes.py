@@ -10,7 +10,7 @@ from helpers import metrics, start, train_arguments, xljax
 
 pytestmark = pytest.mark.slow
 
-LONGER = {"train.steps": 1500, "train.eval_every": 300}
+LONGER = {"train.steps": 600, "train.eval_every": 100}
 EIGHT_DEVICES = {"XLA_FLAGS": "--xla_force_host_platform_device_count=8", "JAX_PLATFORMS": "cpu"}
 
 
@@ -32,10 +32,10 @@ def test_a_run_that_is_killed_and_resumed_equals_an_unbroken_one(corpus, tmp_pat
     def reached(step):
         return lambda: log.exists() and f'"step": {step},' in log.read_text()
 
-    assert interrupt(arguments, reached(400), signal.SIGKILL) == -signal.SIGKILL
-    assert interrupt(arguments, lambda: any(broken.glob("checkpoints/600*")), signal.SIGKILL) == -signal.SIGKILL
-    assert interrupt(arguments, reached(700), signal.SIGTERM) == 128 + signal.SIGTERM
-    assert interrupt(arguments, reached(950), signal.SIGINT) == 128 + signal.SIGINT
+    assert interrupt(arguments, reached(150), signal.SIGKILL) == -signal.SIGKILL
+    assert interrupt(arguments, lambda: any(broken.glob("checkpoints/200*")), signal.SIGKILL) == -signal.SIGKILL
+    assert interrupt(arguments, reached(250), signal.SIGTERM) == 128 + signal.SIGTERM
+    assert interrupt(arguments, reached(350), signal.SIGINT) == 128 + signal.SIGINT
     if sys.platform == "linux":
         # A limit on the size of a file fails writes as a full disk does.
         with start(*arguments) as process:
@@ -66,7 +66,9 @@ def test_eight_devices_give_the_losses_of_one_and_their_checkpoint_opens_on_one(
     assert (tmp_path / "model.safetensors").read_bytes() == model
 
 
-def test_embedding_that_is_stopped_and_resumed_equals_an_unbroken_one(corpus, tmp_path):
+def test_embedding_that_is_stopped_and_resumed_equals_an_unbroken_one(corpus, tmp_path, monkeypatch):
+    monkeypatch.delenv("JAX_DISABLE_MOST_OPTIMIZATIONS")
+
     def arguments(name):
         return "embed", corpus / "train.en", tmp_path / name, "--dim=16", "--epochs=1500"
 

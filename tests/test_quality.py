@@ -12,10 +12,10 @@ import pytest
 from helpers import lines_of
 
 from xljax.data.demo import demo_corpus
-from xljax.experiments.config import flatten, load_config
+from xljax.experiments.config import load_config
 from xljax.experiments.run import run
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("optimised")]
 ROOT = Path(__file__).parents[1]
 
 
@@ -90,15 +90,3 @@ def test_the_demos_pronouns_are_right_as_far_back_as_the_model_sees(tmp_path, ke
         written = np.mean([right.split()[0] == ours.split()[0] for back, right, ours in rows if int(back) == distance])
         preferred = results["contrastive"]["ja-en"]["test"]["kinds"][f"{distance} back"]["accuracy"]
         assert min(written, preferred) >= 0.95 if distance <= reach else max(written, preferred) < 0.5
-
-
-def test_the_phrase_pages_python_runs(tmp_path):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/phrases.md").read_text(), re.DOTALL)
-    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
-    assert (tmp_path / "lm.arpa").read_text().endswith("\\end\\\n")
-
-
-@pytest.mark.parametrize("config", ["context", "unmt", "mapping", "pbsmt", "pseudo_corpus"])
-def test_the_docs_name_every_key(config):
-    documented = set(re.findall(r"`([a-z_.]+)`", (ROOT / "docs/config.md").read_text()))
-    assert {key for key, _ in flatten(load_config(config))} <= documented

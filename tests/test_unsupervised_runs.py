@@ -19,6 +19,8 @@ from xljax.experiments.run import checked, run
 from xljax.experiments.sources import gather
 from xljax.serving.saved_model import SavedModel
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 SMALL = {"model.width": 64, "model.encoder_layers": 1, "model.decoder_layers": 1, "mono.shapes": 1}
 DEFAULT = SMALL | {"phrase.rounds": 0, "train.steps": 400, "train.batch_tokens": 512, "train.eval_every": 200}
 DEFAULT |= {"eval.latent": "0,best"}

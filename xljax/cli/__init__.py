@@ -29,7 +29,7 @@ class _ToStderr(logging.Handler):
 _HANDLER = _ToStderr()
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def parse(words: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="xljax", description="Translation where parallel text is scarce.")
     parser.add_argument("--version", action="version", version=f"xljax {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -38,7 +38,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(run=module.run, takes_keys=name in _TAKE_KEYS)
+    # argparse would take one that holds a space for a value of the option before it.
+    settings = [word for word in words if word.startswith("--config.") and "=" in word]
+    arguments, unknown = parser.parse_known_args([word for word in words if word not in settings])
+    unknown += settings
+    if unknown and not arguments.takes_keys:
+        parser.error(f"unrecognised arguments: {' '.join(unknown)}")
+    arguments.overrides = unknown
+    return arguments
 
+
+def main(argv: Sequence[str] | None = None) -> int:
     log = logging.getLogger("xljax")
     log.addHandler(_HANDLER)
     log.setLevel(logging.INFO)
@@ -46,14 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     stdout: Any = sys.stdout
     stdout.reconfigure(encoding="utf-8", newline="\n")
     try:
-        words = list(sys.argv[1:] if argv is None else argv)
-        # argparse would take one that holds a space for a value of the option before it.
-        settings = [word for word in words if word.startswith("--config.") and "=" in word]
-        arguments, unknown = parser.parse_known_args([word for word in words if word not in settings])
-        unknown += settings
-        if unknown and not arguments.takes_keys:
-            parser.error(f"unrecognised arguments: {' '.join(unknown)}")
-        arguments.overrides = unknown
+        arguments = parse(sys.argv[1:] if argv is None else argv)
         arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:

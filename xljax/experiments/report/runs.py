@@ -36,7 +36,7 @@ class Run:
         if "train" in data and "supervision" not in self.results:
             facts.append(f"{sum(counts.get('pairs', 0) for counts in data['train'].values()):,} training pairs")
         if "weights" in training:
-            facts += [f"{training['weights'] / 1e6:.1f}M weights", f"{training['steps']:,} steps"]
+            facts += [f"{training['weights']:,} weights", f"{training['steps']:,} steps"]
         return " · ".join(facts + ["the synthetic demo corpus, whose words are invented"] * data["synthetic"])
 
     def _json(self, name: str) -> dict[str, Any]:
