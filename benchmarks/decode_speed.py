@@ -1,6 +1,6 @@
 """Beam search with an LSTM beside Eole's: the same weights, sentences and beam, in one run.
 
-    python benchmarks/decode_speed.py RUN test.en --eole-python /path/to/venv/bin/python
+    python benchmarks/decode_speed.py RUN test.en --peer-python /path/to/venv/bin/python
 
 RUN is a sentence-level LSTM with one target language. We are timed from raw text to raw text, and Eole from
 ids to ids, in batches of one length, at its best batch size. Loading and importing are left out of both.
@@ -23,7 +23,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("run", type=Path)
     parser.add_argument("source", type=Path)
-    parser.add_argument("--eole-python", help="the Python of an environment that has Eole")
+    parser.add_argument("--peer-python", help="the Python of an environment that has Eole")
     parser.add_argument("--lines", type=int, default=1000)
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
@@ -59,8 +59,8 @@ def main():
         Path(scratch, "job.json").write_text(json.dumps(job))
         for _ in range(arguments.rounds):
             seconds["xljax"].append(time_ours()[1])
-            if arguments.eole_python:
-                command = [arguments.eole_python, PEERS / "eole_search.py", "job.json"]
+            if arguments.peer_python:
+                command = [arguments.peer_python, PEERS / "eole_search.py", "job.json"]
                 found = json.loads(subprocess.check_output(command, cwd=scratch).splitlines()[-1])
                 theirs = list(map(tokenizer.decode, found["outputs"]))
                 for size, taken in found["seconds"].items():
@@ -69,7 +69,7 @@ def main():
     for name, values in seconds.items():
         print(f"{name:<36}{medians[name]:>7.1f} s  ({min(values):.1f} to {max(values):.1f})")
     if theirs is None:
-        print("Eole skipped: no --eole-python")
+        print("Eole skipped: no --peer-python")
         return
     best = min(taken for name, taken in medians.items() if name.startswith("Eole"))
     print(f"Ratio to Eole's best: {best / medians['xljax']:.2f}; with compiling, {best / first:.2f}")

@@ -1,13 +1,12 @@
 """Training speed beside Eole: the same model shape on the same batches, in one run.
 
-    python benchmarks/train_speed.py CORPUS ja-vi --eole-python /path/to/venv/bin/python
+    python benchmarks/train_speed.py CORPUS ja-vi --work DIR --peer-python /path/to/venv/bin/python
 
 Each system trains on the same sentence pairs at each step, in its own layout: we pack them into rows, and
 Eole pads them. As padding costs Eole dearly, it is also timed on the same pairs sorted into batches by
 length, as its own loader would make them. The ratio is against Eole's best.
 """
 
-import argparse
 import json
 import statistics
 import subprocess
@@ -15,7 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from whole_process import PEERS
+from jobs import SHAPE
+from whole_process import PEERS, parser_for
 
 from xljax.runtime.process import tune_process
 
@@ -23,22 +23,22 @@ WARM_UP = 5
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("corpus")
     parser.add_argument("direction")
     parser.add_argument("--config", default="multilingual", help="context:paper for the LSTM")
-    parser.add_argument("--eole-python", help="the Python of an environment that has Eole")
     parser.add_argument("--steps", type=int, default=40)
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     tune_process()
-    with tempfile.TemporaryDirectory() as scratch:
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=arguments.work.resolve()) as scratch:
         time_ours, job = prepare(arguments, Path(scratch))
         speeds = {}
         for _ in range(arguments.rounds):
             measured = {"xljax": time_ours()}
-            if arguments.eole_python:
-                command = [arguments.eole_python, PEERS / "eole_steps.py", job]
+            if arguments.peer_python:
+                command = [arguments.peer_python, PEERS / "eole_steps.py", job]
                 measured |= json.loads(subprocess.check_output(command, cwd=scratch).splitlines()[-1])
             for name, speed in measured.items():
                 speeds.setdefault(name, []).append(speed)
@@ -46,11 +46,11 @@ def main():
     for name, values in speeds.items():
         print(f"{name:<44}{medians[name]:>8,.0f} target tokens/s  ({min(values):,.0f} to {max(values):,.0f})")
     ours = medians.pop("xljax")
-    print(f"Ratio to Eole's best: {ours / max(medians.values()):.2f}" if medians else "Eole skipped: no --eole-python")
+    print(f"Ratio to Eole's best: {ours / max(medians.values()):.2f}" if medians else "Eole skipped: no --peer-python")
 
 
 def prepare(arguments, scratch):
-    """The run that `train.minutes=10` would make: a function that times it, and the same job for Eole."""
+    """A function that times our steps, and the same job for Eole."""
     import jax
 
     from xljax.experiments.config import SavedConfig, load_config
@@ -61,6 +61,7 @@ def prepare(arguments, scratch):
     from xljax.training.stepper import Stepper
 
     keys = {"data.dir": arguments.corpus, "data.directions": arguments.direction, "train.minutes": 10}
+    keys |= SHAPE if arguments.config == "multilingual" else {}
     config = checked(load_config(arguments.config, keys | {"context.sentences": 0}))
     run = Prepared(config, scratch, SavedConfig(scratch, config), gather(config))
     stepper = Stepper(build_task(run), run.sampler, config.seed)

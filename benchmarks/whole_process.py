@@ -3,11 +3,14 @@
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +24,7 @@ class Finished(NamedTuple):
     seconds: float
     gigabytes: float  # at the peak
     output: str
+    stages: dict[str, float]  # their seconds
 
 
 def parser_for(description):
@@ -30,22 +34,33 @@ def parser_for(description):
     return parser
 
 
-def timed(*command, stdin=os.devnull, cache=None, quiet=False):
-    """With an empty compile cache unless one is given, so that compiling is counted."""
-    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile() as file:
-        with opened(Path(stdin)) as given:
-            shutil.copyfileobj(given, file)
-        file.seek(0)
-        streams = {"stdin": file, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL if quiet else None}
-        began = time.monotonic()
-        with subprocess.Popen(
-            map(str, command), env=os.environ | {"XLJAX_CACHE": str(cache or empty)}, **streams
-        ) as run:
-            output = run.stdout.read().decode()
+def timed(*command, stdin=None, cache=None, quiet=False):
+    """With an empty cache unless one is given, so that compiling is counted."""
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile() as text, tempfile.TemporaryFile() as output:
+        with opened(Path(stdin or os.devnull)) as given:
+            shutil.copyfileobj(given, text)
+        text.seek(0)
+        streams = {"stdin": text, "stdout": output, "stderr": subprocess.PIPE}
+        environment, log = os.environ | {"XLJAX_CACHE": str(cache or empty)}, [(time.monotonic(), "Starting")]
+        with subprocess.Popen(map(str, command), env=environment, text=True, errors="replace", **streams) as run:
+            for line in run.stderr:
+                log.append((time.monotonic(), line))
+                print(end="" if quiet else line, file=sys.stderr)
             _, status, usage = os.wait4(run.pid, 0)
+        log.append((time.monotonic(), ""))
         if status:
-            sys.exit(f"failed: {command}")
-        return Finished(time.monotonic() - began, usage.ru_maxrss * 1024 / 1e9, output)
+            sys.exit("".join(line for _, line in log[1:][-10:]) + f"failed: {command}")
+        output.seek(0)
+        return Finished(log[-1][0] - log[0][0], usage.ru_maxrss * 1024 / 1e9, output.read().decode(), _stages(log))
+
+
+def _stages(log):
+    """A line of progress that starts with a word such as "Training" starts that stage."""
+    stages, stage = Counter(), ""
+    for (began, line), (ended, _) in pairwise(log):
+        stage = found[0].lower() if (found := re.match(r"[A-Z][a-z]+ing\b|BERT", line)) else stage
+        stages[stage] += ended - began
+    return stages
 
 
 def write_words(path, texts, languages):
