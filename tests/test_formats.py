@@ -71,6 +71,39 @@ def test_a_plain_folder_is_read_in_place_and_only_a_splits_own_name_adds_to_it(t
     assert list(read_lines(corpus_folder(tmp_path) / "mono.vi")) == VI
 
 
+def test_a_folder_that_has_the_split_asked_for_is_read_in_place(tmp_path):
+    write_corpus(tmp_path, {"test.en": EN, "test.vi": VI, "train_log.txt": ["loss 1"]})
+    assert corpus_folder(tmp_path, "en-vi", "test") == tmp_path
+
+
+@pytest.mark.parametrize("ids", ["train.docids", "train.docids.gz"])
+def test_docids_alone_do_not_make_a_folder_plain(tmp_path, ids):
+    write_corpus(tmp_path, {"train.en.txt": EN, "train.vi.txt": VI})
+    (tmp_path / "contrastive.old").mkdir()
+    saved(tmp_path / ids, "a\na\nb\n")
+    corpus = Corpus(corpus_folder(tmp_path))
+    assert corpus.document_offsets("train", corpus.text("train", "en")).tolist() == [0, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "directions"),
+    [
+        ("a.en-fr.tsv", "No\tNon", "en-fr"),
+        ("a.en-fr.csv", "sep=;\nfr;en\nNon;No", "en-fr"),
+        ("a.pt_br-en.tsv", "No\tNon", "pt_br-en"),
+        ("a.en-zh_CN.tsv", "No\tNon", "en-zh"),
+        ("new_en-fr_new.tsv", "No\tNon", "en-fr"),
+    ],
+)
+def test_a_tables_name_and_first_row_are_not_misread(tmp_path, name, text, directions):
+    assert read(saved(tmp_path / name, text), directions=directions, sides=directions.split("-")) == [("No", "Non")]
+
+
+def test_tables_that_share_a_language_are_not_two_sides(tmp_path):
+    saved(tmp_path / "train.en-fr.txt", "Rain\tPluie")
+    assert read(saved(tmp_path / "train.en-vi.txt", "Rain\tMưa")) == [("Rain", "Mưa")]
+
+
 def test_an_opus_archive_with_its_documents(tmp_path):
     files = {"en": EN, "vi": VI, "ids": ["en/1\tvi/1\t1\t1", "en/1\tvi/1\t2\t2", "en/2\tvi/2\t1\t1"], "xml": ["<a/>"]}
     with zipfile.ZipFile(tmp_path / "en-vi.txt.zip", "w") as archive:

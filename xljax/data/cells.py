@@ -14,6 +14,13 @@ _ROW, _CELLS = re.compile(rf"(?:{_CELL})(?:\t(?:{_CELL}))*+"), re.compile(rf"(?:
 _NEEDLESS, _TEXT = re.compile(r'"[^"\t\n,;]*"'), re.compile(r"[^\d\s.,-]")
 
 
+def without_hint(lines: Iterable[str]) -> Iterator[str]:
+    """Blanks a first line such as `sep=;`, which is a hint to Excel."""
+    rest = iter(lines)
+    yield from ("" if re.fullmatch("sep=.", line) else line for line in islice(rest, 1))
+    yield from rest
+
+
 def usual_separator(lines: Iterable[str], *, spaces: bool = False) -> str:
     """The one that most lines have outside quotation marks. Of equals, the least likely to be part of a cell."""
     sample = list(islice(filter(str.strip, lines), _SAMPLED_LINES))

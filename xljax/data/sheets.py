@@ -1,13 +1,12 @@
 """Lists and tables that are read whole, as people and spreadsheets save them."""
 
 import math
-import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from xljax.data.cells import cut, unquoted, usual_separator
+from xljax.data.cells import cut, unquoted, usual_separator, without_hint
 from xljax.data.text import decode_line, opened
 from xljax.errors import InputError
 
@@ -42,9 +41,7 @@ def read_rows(path: Path, *, sentences: bool = False) -> Iterator[Row]:
 
     `sentences` hold all of those, so a table of them is cut as its header is, and never at spaces.
     """
-    lines = read_whole(path)
-    if lines and re.fullmatch("sep=.", lines[0]):  # a hint to Excel
-        lines[0] = ""
+    lines = list(without_hint(read_whole(path)))
     sample = islice(filter(str.strip, lines), 1 if sentences else None)
     usual = usual_separator(sample, spaces=not sentences and ".csv" not in map(str.lower, path.suffixes))
     for first, cells in cut(lambda: lines, "\t" if usual == " " else usual, str(path)):

@@ -14,7 +14,7 @@ from xljax.data.formats.discovery import Source, in_folder, named
 from xljax.errors import InputError
 
 _CACHE = "corpora"
-_EDITION = 1  # raise it when the same files would export differently
+_EDITION = 2  # raise it when the same files would export differently
 
 
 def plain_folder(path: Path, directions: str = "", unnamed: str = "train") -> Path:
@@ -28,10 +28,13 @@ def plain_folder(path: Path, directions: str = "", unnamed: str = "train") -> Pa
     if not own and (texts := alt.text_files(path)):
         archive = alt.Archive(texts, beside, directions)
         return exported(_CACHE, "alt", _identity(archive.files, directions), archive.export)
-    if sources := in_folder(path, {split for split, _ in own}, unnamed):
-        return _converted(
-            path, sources, [*own.values(), *path.glob("lexicon.*"), *path.glob("contrastive.*")], directions
-        )
+    taken = {split for split, code in own if code != "docids"}
+    # Whoever asks for another split than train needs only that, so the folder's other files must not matter.
+    if unnamed != "train" and unnamed in taken:
+        return path
+    if sources := in_folder(path, taken, unnamed):
+        sets = filter(Path.is_file, [*path.glob("lexicon.*"), *path.glob("contrastive.*")])
+        return _converted(path, sources, [*own.values(), *sets], directions)
     return path
 
 
@@ -41,6 +44,8 @@ def _converted(path: Path, sources: Mapping[str, Source], kept: list[Path], dire
             if not write_split(folder, split, *source.read(source.files, directions)):
                 raise InputError(f"{source.files[0]} has no text; remove it or fill it")
         for file in kept:
+            if file.name.endswith(".docids.gz"):  # the user's ids replace the exported ones
+                (folder / file.stem).unlink(missing_ok=True)
             shutil.copyfile(file, folder / file.name)
 
     files = [*kept, *(file for source in sources.values() for file in source.files)]

@@ -20,6 +20,8 @@ def _parts(path: Path) -> tuple[str, str]:
     if not name.lower().endswith(".txt"):
         stem, _, code = name.rpartition(".")
         return stem, languages.normalise(code)
+    if (pair := re.search(r"\.([a-z]{2})-[a-z]{2}\.txt$", name)) and language(pair[1]):
+        return name, ""  # a table of both languages
     found = re.fullmatch(r"(?:(.*?)[._-])??([a-zA-Z]{2,3}(?:[_-][A-Z]{2})?)", name[: -len(".txt")])
     return (found[1] or "", languages.normalise(found[2])) if found and language(found[2]) else (name, "")
 

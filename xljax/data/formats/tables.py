@@ -1,19 +1,19 @@
 """TSV and CSV, with a column for each language."""
 
-import functools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
 from xljax.data import languages
-from xljax.data.cells import cut, usual_separator
+from xljax.data.cells import cut, usual_separator, without_hint
 from xljax.data.exports import Row
 from xljax.data.formats import columns
 from xljax.data.text import clean, read_lines
 from xljax.errors import InputError
 
 _SAMPLE = 200
+_CODE, _REGION = "[a-z]{2,3}", "(?:_[a-z0-9]{2,4})?"
 
 
 def read(files: Sequence[Path], directions: str) -> tuple[list[str], Iterator[Row]]:
@@ -24,7 +24,9 @@ def read(files: Sequence[Path], directions: str) -> tuple[list[str], Iterator[Ro
 
 
 def _table(path: Path, directions: str) -> tuple[list[str], Iterator[Row]]:
-    lines = functools.partial(read_lines, path)
+    def lines() -> Iterator[str]:
+        return without_hint(read_lines(path))
+
     separator = _separator(lines, directions) if ".csv" in map(str.lower, path.suffixes) else "\t"
     cells = ((number, _trimmed(row)) for number, row in cut(lines, separator, str(path)))
     start = list(islice(cells, _SAMPLE))
@@ -33,11 +35,15 @@ def _table(path: Path, directions: str) -> tuple[list[str], Iterator[Row]]:
     if not start:
         raise InputError(f"{path} has no text; remove it or fill it")
     first, document = start[0][1], None
-    if places := columns.language_columns(first, directions):
+    places, named = columns.language_columns(first, directions), _pair_in_name(path, directions)
+    # A pair of sentences such as "No, Non" reads as codes too.
+    if named and _count_asked(named, directions) == 2 and not _count_asked(places, directions):
+        places = {}
+    if places:
         document, width, start = columns.document_column(first), len(first), start[1:]
     else:
         start = start[columns.names_sides(first) :]
-        codes = _unlabelled(path, [row for _, row in start], directions)
+        codes = _unlabelled(path, [row for _, row in start], named, directions)
         places, width = {code: at for at, code in enumerate(codes)}, len(codes)
 
     def rows() -> Iterator[Row]:
@@ -73,13 +79,28 @@ def _trimmed(row: list[str]) -> list[str]:
     return row
 
 
-def _unlabelled(path: Path, sample: Sequence[Sequence[str]], directions: str) -> list[str]:
+def _count_asked(codes: Iterable[str], directions: str) -> int:
+    asked = {languages.base(code) for code in re.findall(r"[a-z]\w*", directions.lower())}
+    return sum(languages.base(code) in asked for code in codes)
+
+
+def _pair_in_name(path: Path, directions: str) -> list[str]:
+    """An underscore may join two languages, or a language and its region. Only `directions` can show a region."""
+
+    def pairs(code: str, joint: str) -> list[list[str]]:
+        found = re.findall(rf"(?<![a-z])(?=({code}){joint}({code})(?![a-z]))", path.name.lower())
+        return [[a, b] for a, b in found if a != b and all(columns.language(code, directions) for code in (a, b))]
+
+    asked = [pair for pair in pairs(_CODE + _REGION, "-") if _count_asked(pair, directions) == 2]
+    return next(iter(asked or pairs(_CODE, "-")[::-1] or pairs(_CODE, "_")[::-1]), [])
+
+
+def _unlabelled(path: Path, sample: Sequence[Sequence[str]], named: list[str], directions: str) -> list[str]:
     """The two languages, in order, from the file's name or else from the columns' scripts."""
     if max(map(len, sample), default=2) < 2:
         raise InputError(f"{path} has one column; put a tab between the languages or, in a .csv file, a comma")
-    for pair in re.findall(r"(?<![a-z])(?=([a-z]{2,3})[-_]([a-z]{2,3})(?![a-z]))", path.name.lower())[::-1]:
-        if pair[0] != pair[1] and all(columns.language(code, directions) for code in pair):
-            return list(pair)
+    if named:
+        return named
     # The order of `directions` says nothing of the file's: the same file serves both ways.
     asked = list(dict.fromkeys(re.findall(r"[a-z]+", directions.lower())))
     unspaced = [languages.is_mostly_unspaced("".join(row[at] for row in sample if len(row) > at)) for at in (0, 1)]
