@@ -18,6 +18,8 @@ from sacrebleu.significance import PairedTest
 from xljax import InputError
 from xljax.cli import main
 from xljax.experiments.report import report
+from xljax.experiments.report.runs import Run
+from xljax.experiments.report.scores import tables
 from xljax.report.curves import curves_svg
 
 SCRIPT = '<script>document.title="ran"</script><img src="http://127.0.0.1:9/a">'
@@ -127,3 +129,9 @@ def test_a_browser_shows_it_with_no_error_and_no_request(pair, tmp_path):
     assert requests == ["/report.html", "/unsafe.html"]
     assert b"CONSOLE" not in shown.stderr and b"CONSOLE" in control.stderr
     assert (SCRIPT, "ja") in Page(shown.stdout).texts and "script" not in Page(shown.stdout).tags
+
+
+def test_a_set_that_is_named_by_its_path_keeps_only_its_last_name(tmp_path):
+    results = {"contrastive": {"ja-en": {"/home/ann/my sets/test.json": {"accuracy": 0.5}}}}
+    (tmp_path / "results.json").write_text(json.dumps(results))
+    assert [table.title for table in tables([Run("run", tmp_path)])] == ["Contrastive ja-en …/test.json accuracy"]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from xljax.experiments.config import flatten
 from xljax.runtime.files import PathLike, read_json
 from xljax.runtime.remote import input_path
 from xljax.runtime.run_folder import check_format, is_run
+
+_FOLDERS = re.compile(r"(?:^|(?<=[, ]))(?:[a-z0-9]+:/|[A-Za-z]:)?[/\\][^,]*[/\\]")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -44,6 +47,11 @@ class Run:
             return read_json(self.folder / name) if (self.folder / name).exists() else {}
         except ValueError as error:
             raise InputError(f"{self.folder / name} is damaged ({error}); copy the whole folder again") from None
+
+
+def without_folders(text: str) -> str:
+    """A report is for sharing, so a path keeps only its last name."""
+    return _FOLDERS.sub("…/", text)
 
 
 def find_runs(folders: Sequence[PathLike]) -> list[Run]:

@@ -11,7 +11,7 @@ from xljax.data.text import clean
 from xljax.evaluation.scores import bleu_p_values
 from xljax.evaluation.significance import t_test
 from xljax.experiments.figures import figures
-from xljax.experiments.report.runs import Run
+from xljax.experiments.report.runs import Run, without_folders
 from xljax.experiments.testing import scored_lines
 from xljax.report.page import Table
 
@@ -131,14 +131,20 @@ def _other_figures(stages: list[_Stage]) -> list[Table]:
             for label, values in by_stage.items()
         ]
         note = "p is against the first row, by Welch's t-test over seeds." if any(row[2] for row in rows) else ""
-        tables.append(_table(name[0].upper() + name[1:], ["", "Score", "p"], rows, note))
+        tables.append(_table(without_folders(name[0].upper() + name[1:]), ["", "Score", "p"], rows, note))
     return tables
 
 
 def _comparisons(runs: Sequence[Run]) -> Iterator[Table]:
     for run in runs:
         rows = [
-            [f"{variant}: {name}", f"{c['before']:.3f}", f"{c['after']:.3f}", str(c["seeds"]), _p_value(c["p_value"])]
+            [
+                without_folders(f"{variant}: {name}"),
+                f"{c['before']:.3f}",
+                f"{c['after']:.3f}",
+                str(c["seeds"]),
+                _p_value(c["p_value"]),
+            ]
             for variant, changes in run.results.get("comparison", {}).items()
             for name, c in changes.items()
         ]

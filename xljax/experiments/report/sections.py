@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from xljax.data.text import clean
-from xljax.experiments.report.runs import Run
+from xljax.experiments.report.runs import Run, without_folders
 from xljax.experiments.testing import scored_lines
 from xljax.report.curves import curves_svg
 from xljax.report.page import Figure, Line, Table
@@ -24,7 +24,6 @@ _CHARTS = (
 )
 _STAGES = ("", "plain", "start", "rounds/*", "start/rounds/*", "monolingual/*", "start/monolingual/*")
 _EXAMPLES, _LONGEST_EXAMPLE = 10, 600
-_FOLDERS = re.compile(r"(?:^|(?<=,))(?:[a-z0-9]+:/|[A-Za-z]:)?[/\\][^,]*[/\\]")
 
 
 def curves(runs: Sequence[Run]) -> list[Figure]:
@@ -111,5 +110,4 @@ def configs(runs: Sequence[Run]) -> list[Table]:
 
 
 def _shown(value: Any) -> str:
-    """A report is for sharing, so a path keeps only its last name."""
-    return "" if value is None else _FOLDERS.sub("…/", str(value))
+    return "" if value is None else without_folders(str(value))
