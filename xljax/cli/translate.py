@@ -64,7 +64,9 @@ def run(arguments: argparse.Namespace) -> None:
                 require_aligned(name, len(beside), "standard input", len(lines))
     elif arguments.interactive or (sys.stdin.isatty() and sys.stdout.isatty()):
         translator.n_best(["."], count, **options)  # so that the first answer does not wait for the compiler
-        groups = _typed_lines(translator.directions(arguments.source, arguments.to)[0].target)
+        # With --to, the pair may be one that the model was not trained on.
+        source = None if arguments.to else arguments.source
+        groups = _typed_lines(translator.directions(source, arguments.to)[0].target)
 
     history, done = History(translator.context_sentences), 0
     for lines in groups:
