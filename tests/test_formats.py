@@ -190,6 +190,13 @@ def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, name, content, 
         read(tmp_path / name, directions="en-vi")
 
 
+def test_a_header_counts_for_more_than_the_order_in_a_name(tmp_path):
+    assert read(saved(tmp_path / "a.en-vi.tsv", "target\tsource\nmưa\train")) == [("rain", "mưa")]
+    assert read(saved(tmp_path / "b.en-vi.tsv", "vi_text\ten_text\nmưa\train")) == [("rain", "mưa")]
+    with pytest.raises(InputError, match="different languages"):
+        read(saved(tmp_path / "a.en-fr.tsv", "No\tNon\nYes\tOui"))
+
+
 def test_uneven_sides_are_named_as_the_user_has_them(tmp_path):
     with pytest.raises(InputError, match=f"{tmp_path}/x.en has 3 lines but {tmp_path}/x.vi has 2"):
         read(write_corpus(tmp_path, {"x.en": EN, "x.vi": VI[:2]}))

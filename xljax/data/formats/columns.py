@@ -24,7 +24,7 @@ def _known() -> dict[str, str]:
 
 def language(name: str, directions: str = "") -> str | None:
     """For a code or an English name. A rare code counts only if `directions` has it."""
-    code = languages.normalise(clean(name))
+    code = languages.normalise(clean(name)).removesuffix("_text")
     if not languages.is_code(code) or code.endswith("_tok"):
         return _known().get(clean(name).lower())
     asked = re.split(r"[-_, ]+", directions.lower())

@@ -37,12 +37,15 @@ def _table(path: Path, directions: str) -> tuple[list[str], Iterator[Row]]:
     first, document = start[0][1], None
     places, named = columns.language_columns(first, directions), _pair_in_name(path, directions)
     # A pair of sentences such as "No, Non" reads as codes too.
-    if named and _count_asked(named, directions) == 2 and not _count_asked(places, directions):
+    if named and places and not _count_asked(places, f"{directions} {' '.join(named)}"):
+        if _count_asked(named, directions) < 2:
+            raise InputError(f"{path}: its name and its first row give different languages; set data.directions")
         places = {}
     if places:
         document, width, start = columns.document_column(first), len(first), start[1:]
     else:
         start = start[columns.names_sides(first) :]
+        named = named[::-1] if clean(first[0]).lower() in ("target", "tgt", "trg") else named
         codes = _unlabelled(path, [row for _, row in start], named, directions)
         places, width = {code: at for at, code in enumerate(codes)}, len(codes)
 

@@ -13,7 +13,7 @@ from xljax.runtime.files import PathLike, read_json
 from xljax.runtime.remote import input_path
 from xljax.runtime.run_folder import check_format, is_run
 
-_FOLDERS = re.compile(r"(?:^|(?<=[, ]))(?:[a-z0-9]+:/|[A-Za-z]:)?[/\\][^,]*[/\\]")
+_FOLDERS = re.compile(r"(?:^|(?<=[, ]))(?:[a-z0-9]+:/|[A-Za-z]:)?[/\\](?:[^,]|,(?![/\\]|\w+:))*[/\\]")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
