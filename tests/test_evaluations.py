@@ -74,3 +74,9 @@ def test_both_forms_of_labelled_text(tmp_path):
     )
     with pytest.raises(InputError, match=r"has 1 lines but .* has 2"):
         read_labelled(tmp_path, "dev", "fr")
+
+
+def test_each_variety_reads_its_own_labelled_text(tmp_path):
+    write_corpus(tmp_path, {f"test.{code}.tsv": ["text\tlabel", f"{code}\ta"] for code in ("zh-CN", "zh-TW", "pt-BR")})
+    texts = [read_labelled(tmp_path, "test", language).texts for language in ("zh_cn", "zh_tw", "pt")]
+    assert texts == [["zh-CN"], ["zh-TW"], ["pt-BR"]]

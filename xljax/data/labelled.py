@@ -22,11 +22,16 @@ def read_labelled(folder: Path, split: str, language: str) -> Labelled | None:
     """None if the folder has no such split."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder; give one with files like train.en.tsv and test.fr.tsv")
-    files = {}
+    own: dict[str, Path] = {}
+    kindred: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
         part, code, kind, *_ = *path.name.lower().removesuffix(".gz").split(".", 2), "", ""
         if part == split and languages.base(code) == languages.base(language):
-            files[kind] = path
+            kindred[kind] = path
+            if languages.normalise(code) == languages.normalise(language):
+                own[kind] = path
+    # A variety's own text goes before another's, as where a folder has both zh-CN and zh-TW.
+    files = own if {"", "labels"} <= own.keys() or own.keys() & set(_TABLES) else kindred
     if "tsv" not in files and "" in files and "labels" in files:
         found = _read_pair(files[""], files["labels"])
     elif table := next((files[kind] for kind in _TABLES if kind in files), None):
