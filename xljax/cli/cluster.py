@@ -39,3 +39,4 @@ def joined(arguments: argparse.Namespace) -> Iterator[bool]:
             yield hosts.is_first()
     finally:
         os.dup2(stdout, 1)
+        os.close(stdout)

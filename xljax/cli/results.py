@@ -6,7 +6,7 @@ from typing import Any
 
 from xljax.data.text import clean
 
-_METRICS = (("bleu", "BLEU"), ("chrf", "chrF"))
+METRICS = (("bleu", "BLEU"), ("chrf", "chrF"))
 
 
 def run_lines(results: dict[str, Any], workdir: str) -> Iterator[str]:
@@ -70,7 +70,7 @@ def translation_lines(stage: dict[str, Any]) -> Iterator[str]:
             figures = f"BLEU {scores['bleu']:.2f}  chrF {scores['chrf']:.2f}"
             yield f"{split} {direction}  {figures}  {scores['signature']}{note}"
             if wrong := scores.get("wrong_context"):
-                cells = (f"{label} {wrong[key]:.2f} (p = {wrong[f'{key}_p_value']:.3f})" for key, label in _METRICS)
+                cells = (f"{label} {wrong[key]:.2f} (p = {wrong[f'{key}_p_value']:.3f})" for key, label in METRICS)
                 yield f"{split} {direction} with a wrong context  {'  '.join(cells)}"
     for direction, sets in stage.get("contrastive", {}).items():
         for name, scores in sets.items():

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from pathlib import Path
 
 from xljax.errors import InputError
 
@@ -14,8 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from pathlib import Path
-
+    from xljax.cli.results import METRICS
     from xljax.data import languages
     from xljax.data.text import read_lines
     from xljax.evaluation.scores import score
@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
         cells = [
             f"{label} {result[key]:.2f}"
             + (f" (p = {result[f'{key}_p_value']:.4f})" if f"{key}_p_value" in result else "")
-            for key, label in (("bleu", "BLEU"), ("chrf", "chrF"))
+            for key, label in METRICS
         ]
         print(result["file"], *cells, sep="  ")
     print(f"BLEU signature: {scores[0]['signature']}\nchrF signature: {scores[0]['chrf_signature']}")

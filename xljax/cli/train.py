@@ -57,8 +57,8 @@ def parse_overrides(words: list[str]) -> dict[str, str]:
     for word in rest:
         if not word.startswith("--config."):
             raise InputError(f"unrecognised argument {word}; keys are set with --config.KEY=VALUE")
-        key, equals, joined = word.removeprefix("--config.").partition("=")
-        value = joined if equals else next(rest, None)
+        key, equals, attached = word.removeprefix("--config.").partition("=")
+        value = attached if equals else next(rest, None)
         if value is None or (not equals and value.startswith("--")):
             raise InputError(f"{word} has no value; write {word}=VALUE")
         overrides[key] = value

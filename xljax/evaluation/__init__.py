@@ -1,1 +1,1 @@
-"""Scores for translations."""
+"""Scores for translations, word vectors and encoders."""

@@ -14,8 +14,8 @@ from filelock import FileLock
 from xljax.errors import InputError
 from xljax.runtime.files import PathLike, atomic, cache_dir, is_url, user_path, write_bytes
 from xljax.runtime.progress import log
+from xljax.runtime.run_folder import CHECKPOINTS, EVENTS
 
-CHECKPOINTS, EVENTS = "checkpoints", "tensorboard"
 _PROTOCOLS = ("gs", "file")  # the second stands in for the first
 _LEASE = ".lease"
 _BEAT_SECONDS = 10  # between renewals of a lease; after three that are missed, it is free

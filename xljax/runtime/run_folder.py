@@ -1,4 +1,4 @@
-"""A run folder's format version, and its lock."""
+"""A run folder's format version, the subfolders that several layers know, and its lock."""
 
 import contextlib
 from collections.abc import Collection, Iterator
@@ -10,6 +10,7 @@ from xljax.errors import InputError
 from xljax.runtime.files import read_json, write_json
 
 FORMAT = 1
+CHECKPOINTS, EVENTS = "checkpoints", "tensorboard"
 PHRASES = "phrases"  # holds a phrase-based run's translator
 _MARKER = "run.json"
 

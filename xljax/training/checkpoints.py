@@ -9,7 +9,7 @@ from typing import Any
 from etils import epath
 
 from xljax.runtime import hosts
-from xljax.runtime.remote import CHECKPOINTS
+from xljax.runtime.run_folder import CHECKPOINTS
 from xljax.runtime.workspace import publish, stored
 
 

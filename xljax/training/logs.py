@@ -7,7 +7,7 @@ from pathlib import Path
 from tensorboardX import SummaryWriter
 
 from xljax.runtime.files import write_bytes
-from xljax.runtime.remote import EVENTS
+from xljax.runtime.run_folder import EVENTS
 
 
 class MetricsLog:

@@ -16,7 +16,7 @@ from xljax.runtime import hosts
 from xljax.runtime.hardware import peak_flops
 from xljax.runtime.profiling import tracing
 from xljax.runtime.progress import log, progress
-from xljax.runtime.remote import EVENTS
+from xljax.runtime.run_folder import EVENTS
 from xljax.runtime.sharding import to_host
 from xljax.training.checkpoints import Checkpoints
 from xljax.training.interruptions import Alarm, deferred_signals

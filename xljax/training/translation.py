@@ -111,6 +111,5 @@ class TranslationTask:
             return jax.tree.map(jnp.add, total, gradient(params, *part)), None
 
         zero = jax.tree.map(jnp.zeros_like, params), {"loss": jnp.float32(0), "tokens": jnp.int32(0)}
-        return jax.lax.scan(add_part, zero, (jax.tree.map(interleaved, batch), jax.random.split(key, self.accumulate)))[
-            0
-        ]
+        parts = jax.tree.map(interleaved, batch), jax.random.split(key, self.accumulate)
+        return jax.lax.scan(add_part, zero, parts)[0]

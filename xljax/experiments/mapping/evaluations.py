@@ -22,7 +22,7 @@ from xljax.runtime.mesh import spread
 from xljax.runtime.progress import log
 from xljax.runtime.remote import input_path
 
-_DEV_SHARE = 10  # one text in this many, where a classification set has no dev split
+_DEV_STRIDE = 10  # one text in this many, where a classification set has no dev split
 
 
 class _Task(NamedTuple):
@@ -88,7 +88,7 @@ def dictionaries(listed: Iterable[tuple[str, str]], vocabularies: Mapping[str, V
         if direction in found:
             raise InputError(f"{found[direction].name} and {path} are both for {direction}; give one, or join them")
         found[direction] = dictionary
-    backwards = {Direction(*reversed(direction)): dictionary.reversed() for direction, dictionary in found.items()}
+    backwards = {direction.reverse: dictionary.reversed() for direction, dictionary in found.items()}
     return found | {direction: dictionary for direction, dictionary in backwards.items() if direction not in found}
 
 
@@ -125,6 +125,6 @@ def _task(folder: Path, label: str, texts: Texts) -> _Task:
             "or files like train.LANG with train.LANG.labels"
         )
     if dev is None:
-        dev = Labelled(*(column[::_DEV_SHARE] for column in train))
-        train = Labelled(*([item for at, item in enumerate(column) if at % _DEV_SHARE] for column in train))
+        dev = Labelled(*(column[::_DEV_STRIDE] for column in train))
+        train = Labelled(*([item for at, item in enumerate(column) if at % _DEV_STRIDE] for column in train))
     return _Task(folder.name, source, train, dev, tests)

@@ -103,7 +103,7 @@ class Supervised:
         words = phrase_tables(text.word_by_word(), spelling, 1)
         forward, backward = forward.backed_by(words[0]), backward.backed_by(words[1])
         self._tables[direction] = forward, _distortion_limit(text)
-        self._tables[Direction(*direction[::-1])] = backward, _distortion_limit(text.reversed())
+        self._tables[direction.reverse] = backward, _distortion_limit(text.reversed())
 
     def _tested(self, engine: PhraseEngine, folder: Path) -> dict[str, Any]:
         return tested(Translator(engine), self._sources.scored, self._sources.seen_in_training, folder)

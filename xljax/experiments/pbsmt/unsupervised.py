@@ -34,7 +34,7 @@ class Unsupervised:
         """`known` has texts that are already read."""
         config, found = embedding.config, embedding.texts
         self._asked = found.directions
-        self.pairs = [d for at, d in enumerate(self._asked) if d[::-1] not in self._asked[:at]]
+        self.pairs = [d for at, d in enumerate(self._asked) if d.reverse not in self._asked[:at]]
         self._extra = [d.reverse for d in self.pairs if d.reverse not in self._asked]
         self._tests = gather_tests(found.folder, self._asked + self._extra)
         self.texts = {

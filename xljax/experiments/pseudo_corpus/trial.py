@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from xljax.data.languages import Direction
 from xljax.embeddings import SharedSpace
 from xljax.embeddings.trained import TrainedVectors
 from xljax.embeddings.transform import Transform
@@ -68,7 +67,7 @@ class Trial:
 
     def _translated(self, side: str) -> PseudoCorpus:
         """Into `side`, from the other language."""
-        direction = self._plan.pair if side == self._plan.pair.target else Direction(*self._plan.pair[::-1])
+        direction = self._plan.pair if side == self._plan.pair.target else self._plan.pair.reverse
         source, target = (self._texts[name] for name in direction)
         return PseudoCorpus(self._config, self._folder, source, target, lambda: self._translator[0][direction])
 

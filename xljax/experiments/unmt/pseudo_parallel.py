@@ -24,7 +24,7 @@ def pseudo_parallel(config: ConfigDict, folder: Path, engine: PhraseEngine, mono
     if not sides[0].path.exists():
         lines = np.random.default_rng(config.seed).permutation(mono.lines)[: config.phrase.pseudo_sentences]
         chosen = compress(mono.target, np.isin(np.arange(len(mono.chosen)), lines))
-        system, done = engine.system(source, target).having(beam=config.phrase.beam), 0
+        system, done = engine.system(target=source, source=target).having(beam=config.phrase.beam), 0
         with (
             atomic(sides[0].path) as made_path,
             atomic(sides[1].path) as real_path,
