@@ -46,7 +46,20 @@ class Jobs:
         for lines in (100, 1997):
             reference = self._head("ntrex/test.vi", lines)
             systems = [self._made(self._work / f"vi.{lines}.{step}", _thinned, reference, step) for step in (4, 5)]
-            theirs = [sys.executable, "-m", "sacrebleu", reference, "-i", *systems, "-m", "bleu", "chrf", "--paired-bs"]
+            theirs = [
+                sys.executable,
+                "-m",
+                "sacrebleu",
+                reference,
+                "-i",
+                *systems,
+                "-m",
+                "bleu",
+                "chrf",
+                "--paired-bs",
+                "-f",
+                "text",
+            ]
             ours = [*XLJAX, "score", "--lang=vi", "--ref", reference, *systems]
             yield Job(f"2 × {lines:,} lines, bootstrap", ours, {"sacreBLEU": theirs})
 

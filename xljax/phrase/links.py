@@ -13,9 +13,8 @@ from xljax.runtime.kernels import inlined, kernel
 class AlignedText:
     source: Sentences
     target: Sentences
-    links: (
-        np.ndarray
-    )  # [link, 2]: a source token and a target token, counted through the whole text, sentence by sentence
+    # [link, 2]: a source token and a target token, counted through the whole text, sentence by sentence
+    links: np.ndarray
 
     @classmethod
     def of(cls, source: Sentences, target: Sentences) -> "AlignedText":

@@ -143,7 +143,7 @@ def _fill(model: Model, space: Workspace, phrases: np.ndarray, covered: int) -> 
                 hope = parent.outlook + space.gains[start, length - 1] - model.distortion * jump - owed
                 if hope > bar and not parent.mask & span and jump <= model.limit:
                     phrase = phrases[start, length - 1]
-                    bar = _extend(model, space, covered, words, np.int64(at), start, end, span, phrase, owed, bar)
+                    bar = _extend(model, space, covered, words, np.int64(at), start, end, span, phrase, bar)
 
 
 @inlined
@@ -157,7 +157,6 @@ def _extend(
     end: int,
     span: int,
     phrase: int,
-    owed: float,
     bar: float,
 ) -> float:
     """Tries a phrase's options after a hypothesis. Returns the total that the next must beat."""

@@ -216,7 +216,7 @@ class Loop:
         saved = self._checkpoints.step
         kept = "nothing was saved" if saved is None else f"the checkpoint of step {saved} is kept"
         return DivergedError(
-            f"{what} not finite by step {self.record.step}; {kept}. Start a new run with a lower train.learning_rate"
+            f"{what} not finite by step {self.record.step}; {kept}. Start a new run with a lower learning rate"
         )
 
 
