@@ -74,6 +74,27 @@ def test_beam_scores_equal_teacher_forced_scores(kind):
     np.testing.assert_allclose(found.scores.ravel(), forced / ((5 + lengths) / 6) ** 2, rtol=1e-4)
 
 
+def test_a_transformers_rows_find_the_same_in_groups():
+    model, params = build("modern", "embedding")
+    model = model.clone(fusion="none")
+    source = np.random.default_rng(0).integers(4, WORDS, (7, 6))
+    apply, limits = functools.partial(model.apply, {"params": params}), jnp.array([20, 3, 0, 9, 18, 20, 6])
+    memories = apply(source, method="encode")
+
+    def found(group):
+        def step(*arguments):
+            logits, state = apply(*arguments, method="step")
+            return logits.at[..., EOS].add(-20), state  # so that rows run on into a second chunk of the cache
+
+        state = apply(memories, 2, 20, method="init_state")
+        return jax.device_get(beam_search(step, memories, state, limits, beam=2, length=20, group=group))
+
+    whole, grouped = found(0), found(3)
+    assert (whole.tokens[:, 0] != PAD).sum(axis=1).tolist() == limits.tolist()
+    np.testing.assert_array_equal(grouped.tokens, whole.tokens)
+    np.testing.assert_allclose(grouped.scores, whole.scores, rtol=1e-4)
+
+
 def markov_search(table, limits, beam, alpha, group=0):
     """Searches a model whose logits are `table[row, two tokens back, one token back]`."""
 

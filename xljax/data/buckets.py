@@ -12,7 +12,7 @@ from xljax.data.text import chunked
 
 _NARROWEST = 32
 _FEW_ROWS = 4
-_BATCHES_A_SHAPE = 20  # of padding, which takes about as long as compiling for another width
+_BATCHES_A_SHAPE = 5  # of padding, which takes about as long as compiling for another width
 _BERT_ALLOWANCE = 1.5  # BERT's pieces for each source token
 
 
@@ -25,7 +25,7 @@ def decoding_batches(
 ) -> Iterator[tuple[list[int], Batch]]:
     """One example a row, sorted by length, with their indices. Rows past the indices are empty.
 
-    Every shape costs a compilation, so widths double, and there are two row counts for each.
+    Every shape costs a compilation, so widths double, and there are three row counts for each.
     """
     needed = np.array([max(len(e.source), len(e.bert.ids) / _BERT_ALLOWANCE if e.bert else 0) for e in examples])
     order = np.argsort(-needed, kind="stable").tolist()
@@ -34,9 +34,8 @@ def decoding_batches(
     others = firsts.copy()
     while order:
         width = _doubled_width(needed[order[0]])
-        rows = (
-            _FEW_ROWS if len(examples) <= 2 * _FEW_ROWS else max(_FEW_ROWS, batch_tokens // max(width, 2 * _NARROWEST))
-        )
+        most = batch_tokens // max(width, 2 * _NARROWEST)
+        rows = max(_FEW_ROWS, 0 if len(examples) <= 2 * _FEW_ROWS else most // 4 if len(examples) <= most else most)
         count = int(np.sum(needed[order] > width / 2))
         if sum(width - _doubled_width(length) for length in needed[order[count:]]) < _BATCHES_A_SHAPE * batch_tokens:
             count = len(order)

@@ -11,7 +11,7 @@ from xljax.data.symbols import BOS, EOS, PAD
 from xljax.runtime.hardware import device_count
 
 _BLOCK = 32
-_STRIDE = 3  # positions between regroupings
+_STRIDE = 4  # positions between regroupings
 
 
 class DecoderState(NamedTuple):
@@ -19,6 +19,7 @@ class DecoderState(NamedTuple):
 
     beams: Any  # arrays of [batch, beam, ...], which follow their hypotheses
     shared: Any = None  # arrays that the search leaves where they are
+    rows: Array | None = None  # which rows of `shared` the beams are, if not all; one past the end is none
 
 
 # (memories, state, the previous tokens [batch, beam], position) -> (logits [batch, beam, vocabulary], state)
@@ -62,7 +63,7 @@ def beam_search(
 
     A row's result depends on no other row. A row whose limit is 0 is skipped. `memories` are arrays of
     [batch, ...]. With `group`, unfinished rows are advanced that many at a time, and finished ones cost
-    nothing; the state must then have nothing `shared`. A row goes on until its `count` best are settled.
+    nothing. A row goes on until its `count` best are settled.
     """
     batch = limits.shape[0]
     limits = jnp.minimum(limits, length)
@@ -89,7 +90,7 @@ def beam_search(
         hopeless = best[:, 0] / length_penalty(limits, alpha) <= to_beat
         outranked = jnp.isfinite(finished.scores[:, -1]) & (best[:, 0] / penalty <= to_beat)
         live = Hypotheses(_select(search.live.tokens, parents).at[:, :, position].set(tokens), best)
-        state = state._replace(beams=_select(state.beams, parents))
+        state = state._replace(beams=_select(state.beams, parents), rows=search.state.rows)
         return _Search(tokens, live, finished, search.done | hopeless | outranked, state)
 
     def advance_until(
@@ -107,10 +108,16 @@ def beam_search(
         groups = jnp.pad(jnp.argsort(search.done), (0, -batch % group), constant_values=batch).reshape(-1, group)
 
         def advance_group(index: Array, search: _Search) -> _Search:
-            rows = groups[index]
-            part = jax.tree.map(lambda array: array.at[rows].get(mode="clip"), (search, memories, limits))
-            _, moved = advance_until(jnp.minimum(position + _STRIDE, length), position, *part)
-            return jax.tree.map(lambda array, new: array.at[rows].set(new, mode="drop"), search, moved)
+            rows, shared = groups[index], search.state.shared
+            search = _with_shared(search, None)
+            part, *read = jax.tree.map(lambda array: array.at[rows].get(mode="clip"), (search, memories, limits))
+            _, moved = advance_until(
+                jnp.minimum(position + _STRIDE, length), position, _with_shared(part, shared, rows), *read
+            )
+            search = jax.tree.map(
+                lambda old, new: old.at[rows].set(new, mode="drop"), search, _with_shared(moved, None)
+            )
+            return _with_shared(search, moved.state.shared)
 
         return position + _STRIDE, jax.lax.fori_loop(0, -(jnp.sum(~search.done) // -group), advance_group, search)
 
@@ -119,6 +126,10 @@ def beam_search(
     if not 0 < group < batch:
         return advance_until(length, *start, memories, limits)[1].finished
     return jax.lax.while_loop(lambda at: ~at[1].done.all() & (at[0] < length), advance_in_groups, start)[1].finished
+
+
+def _with_shared(search: _Search, shared: Any, rows: Array | None = None) -> _Search:
+    return search._replace(state=search.state._replace(shared=shared, rows=rows))
 
 
 def _top(scores: Float[Array, "batch n"], count: int) -> tuple[Array, Array]:

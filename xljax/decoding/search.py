@@ -15,17 +15,17 @@ from xljax.runtime.hardware import device_count, on_cpu
 from xljax.runtime.noise import gumbel
 
 _SLACK = 10
-_GROUPS, _GROUP_HYPOTHESES = 8, 144
+_GROUPS, _GROUP_HYPOTHESES = 4, 160
 
 
-def decoding_tokens(devices: int, model: nn.Module | None = None) -> int:
+def decoding_tokens(devices: int, *, searching: bool = False) -> int:
     """Source tokens in a batch: few enough to stay in a CPU's cache, and enough to fill an accelerator."""
-    return (2048 * (_GROUPS if _regroups(model) else 1)) if on_cpu() else 16384 * devices
+    return (2048 * (_GROUPS if searching and _regroups() else 1)) if on_cpu() else 16384 * devices
 
 
-def _regroups(model: nn.Module | None) -> bool:
+def _regroups() -> bool:
     # On a CPU every row costs time, even a finished one. Over several devices, moving rows costs more.
-    return getattr(model, "light_state", False) and on_cpu() and device_count() == 1
+    return on_cpu() and device_count() == 1
 
 
 def _in_last_sentence(row: Packed) -> Bool[Array, "batch len"]:
@@ -58,7 +58,7 @@ def search(
     length = int(ratio * wanted.shape[1]) + _SLACK + 1
     allowed = allowed.at[SEPARATOR].set(earlier_too)
     step, memories, state = _begin(model, params, batch, beam, length)
-    group = -(_GROUP_HYPOTHESES // -beam) if _regroups(model) else 0
+    group = -(_GROUP_HYPOTHESES // -beam) if _regroups() else 0
     return beam_search(
         step, memories, state, limits, beam=beam, length=length, alpha=alpha, allowed=allowed, group=group, count=count
     )

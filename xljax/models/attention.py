@@ -76,14 +76,16 @@ class Cache(NamedTuple):
         _, batch, _, entries, _ = self.values.shape
         return jnp.full((batch, entries // _CHUNK, self.chunks * _CHUNK), -1)
 
-    def write(self, key: Heads, value: Heads, position: Array) -> "Cache":
+    def write(self, key: Heads, value: Heads, position: Array, rows: Array | None = None) -> "Cache":
         chunk, entry = position // _CHUNK, position % _CHUNK * key.shape[2]
         return Cache(
-            jax.lax.dynamic_update_slice(self.keys, key.mT[None], (chunk, 0, 0, 0, entry)),
-            jax.lax.dynamic_update_slice(self.values, value[None], (chunk, 0, 0, entry, 0)),
+            _written(self.keys, key.mT, chunk, rows, (0, 0, entry)),
+            _written(self.values, value, chunk, rows, (0, entry, 0)),
         )
 
-    def attend(self, query: Heads, ancestry: Int[Array, "batch beam len"], position: Array) -> Array:
+    def attend(
+        self, query: Heads, ancestry: Int[Array, "batch beam len"], position: Array, rows: Array | None = None
+    ) -> Array:
         """A running softmax over the chunks written so far, so the unused rest costs nothing."""
         batch, _, beam, _ = query.shape
 
@@ -91,13 +93,14 @@ class Cache(NamedTuple):
             peak, total, output = carry
             owners = jax.lax.dynamic_slice_in_dim(ancestry, chunk * _CHUNK, _CHUNK, axis=2)
             own = (owners[..., None] == jnp.arange(beam)).reshape(batch, beam, -1)
-            scores = _scores(query, self.keys[chunk], own, transpose=False)
+            keys, values = (part[chunk] if rows is None else part.at[chunk, rows].get(mode="clip") for part in self)
+            scores = _scores(query, keys, own, transpose=False)
             new_peak = jnp.maximum(peak, scores.max(axis=-1, keepdims=True))
             weights, decay = jnp.exp(scores - new_peak), jnp.exp(peak - new_peak)
             return (
                 new_peak,
                 total * decay + weights.sum(-1, keepdims=True),
-                output * decay + matmul(weights, self.values[chunk]),
+                output * decay + matmul(weights, values),
             )
 
         column = jnp.zeros_like(query[..., :1])
@@ -105,3 +108,12 @@ class Cache(NamedTuple):
             0, position // _CHUNK + 1, add_chunk, (column + _MASKED, column, jnp.zeros_like(query))
         )
         return _merge_heads(output / total)
+
+
+def _written(cache: Array, new: Array, chunk: Array, rows: Array | None, corner: tuple[Array | int, ...]) -> Array:
+    if rows is None:
+        return jax.lax.dynamic_update_slice(cache, new[None], (chunk, 0, *corner))
+    # With an index for every axis, in order, XLA writes in place. With fewer it would transpose the whole cache.
+    corners = jnp.stack(jnp.broadcast_arrays(chunk, rows, *corner), axis=1)
+    axes = jax.lax.ScatterDimensionNumbers((1, 2, 3), (0, 1), (0, 1, 2, 3, 4))
+    return jax.lax.scatter(cache, corners, new, axes, mode="drop")

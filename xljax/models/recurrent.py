@@ -1,6 +1,6 @@
 """The attentional LSTM encoder-decoder, with or without an encoder for the context."""
 
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -48,8 +48,6 @@ class Recurrent(nn.Module):
     embedding_dropout: float = 0.0
     word_dropout: float = 0.0
     dtype: DTypeLike = jnp.float32
-
-    light_state: ClassVar[bool] = True  # a search can afford to move its rows about
 
     def setup(self) -> None:
         combiner = self.context if self.context in COMBINERS else None

@@ -1,7 +1,5 @@
 """One encoder on frozen cross-lingual word vectors, and a decoder for each language (Artetxe et al. 2018)."""
 
-from typing import ClassVar
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -56,8 +54,6 @@ class SharedEncoder(nn.Module):
     decoder_layers: int = 2
     dropout: float = 0.3
     dtype: DTypeLike = jnp.float32
-
-    light_state: ClassVar[bool] = True
 
     @property
     def idle(self) -> str:

@@ -99,7 +99,7 @@ class Transformer(nn.Module):
         view = self._whole_view(target, causal=True)
         for layer, memory in zip(self.decoder, memories, strict=True):
             x = layer(x, view, noise, *memory)
-        return self._logits(x)
+        return matmul(self._final(x), self.embedding[: self.outputs], self.dtype, transpose=True)
 
     def encode(
         self, source: Tokens, bert: BertStates | None = None, context: Tokens | None = None, *, train: bool = False
@@ -135,15 +135,17 @@ class Transformer(nn.Module):
         batch = memories[0].encoder.key.shape[0]
         caches = [Cache.empty(batch, beam, length, self.heads, self.width // self.heads) for _ in memories]
         inputs = [jnp.zeros((batch, beam, self.width)) for _ in memories]
-        return DecoderState(beams=(caches[0].no_ancestry(), inputs), shared=caches)
+        # XLA would otherwise cut and transpose the output layer at every position.
+        table = jnp.asarray(self.embedding)[: self.outputs].T
+        return DecoderState(beams=(caches[0].no_ancestry(), inputs), shared=(caches, table))
 
     def step(
         self, memories: list[Memories], state: DecoderState, previous: Int[Array, "batch beam"], position: Array
     ) -> tuple[Float[Array, "batch beam outputs"], DecoderState]:
         """One position of a search. Beams stand where positions do in training, so memories are never tiled."""
-        old_ancestry, old_inputs = state.beams
+        (old_ancestry, old_inputs), (old_caches, table) = state.beams, state.shared
         ancestry = old_ancestry.at[:, :, position].set(jnp.arange(previous.shape[1]))
-        inputs, caches = list(old_inputs), list(state.shared)
+        inputs, caches = list(old_inputs), list(old_caches)
         positions, noise = jnp.full((1, 1), position), Noise(None)
         x = self._embed(previous, positions, noise)
         for index, layer in enumerate(self.decoder):
@@ -153,12 +155,12 @@ class Transformer(nn.Module):
                 return [old_inputs[index]]
 
             def attend_to_cache(query: Heads, key: Heads, value: Heads, index: int = index) -> Array:
-                caches[index] = caches[index].write(key, value, position)
-                return caches[index].attend(query, ancestry, position)
+                caches[index] = caches[index].write(key, value, position, state.rows)
+                return caches[index].attend(query, ancestry, position, state.rows)
 
             view = View(jnp.ones_like(previous), self._rotary_waves(positions), neighbours, attend_to_cache)
             x = layer(x, view, noise, *memories[index])
-        return self._logits(x), DecoderState((ancestry, inputs), caches)
+        return matmul(self._final(x), table, self.dtype), DecoderState((ancestry, inputs), (caches, table))
 
     @nn.nowrap
     def _read(self, layers: Sequence[Layer], tokens: Packed, bert: BertStates | None, noise: Noise) -> Array:
@@ -212,6 +214,5 @@ class Transformer(nn.Module):
         return x + jnp.concatenate(position_waves(positions, self.width, 10000.0), axis=-1) if self.classic else x
 
     @nn.nowrap
-    def _logits(self, x: Array) -> Array:
-        x = x if self.classic else rms_norm(x) * self.output_gain
-        return matmul(x, self.embedding[: self.outputs], self.dtype, transpose=True)
+    def _final(self, x: Array) -> Array:
+        return x if self.classic else rms_norm(x) * self.output_gain

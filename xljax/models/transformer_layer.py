@@ -8,7 +8,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from xljax.models.attention import Heads, attend, attention_weights, rotate, same_sentence, split_heads
 from xljax.models.combiners import CombinerWeights, combine
@@ -45,7 +45,7 @@ class LayerShape:
 class Memory(NamedTuple):
     """A sequence that a layer attends to, projected once."""
 
-    key: Heads
+    key: Float[Array, "batch heads head_width len"]  # so that a search does not transpose it at every position
     value: Heads
     segments: Array
 
@@ -70,7 +70,7 @@ class CrossAttention(nn.Module):
 
     def remember(self, states: Array, segments: Array) -> Memory:
         key, value = split_heads(self.key_value(states), self.shape.heads, 2)
-        return Memory(self.shape.keys(key), value, segments)
+        return Memory(self.shape.keys(key).mT, value, segments)
 
     def __call__(self, x: Array, segments: Array, memory: Memory) -> Array:
         return self.out(self.read(x, segments, memory))
@@ -79,8 +79,8 @@ class CrossAttention(nn.Module):
         query = self.shape.queries(split_heads(self.query(x), self.shape.heads)[0])
         mask = same_sentence(segments, memory.segments)
         if self.is_mutable_collection("intermediates"):
-            self.sow("intermediates", self.reads, attention_weights(query, memory.key, mask).mean(axis=1))
-        return attend(query, memory.key, memory.value, mask)
+            self.sow("intermediates", self.reads, attention_weights(query, memory.key.mT, mask).mean(axis=1))
+        return attend(query, memory.key.mT, memory.value, mask)
 
 
 class Layer(nn.Module):

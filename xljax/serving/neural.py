@@ -152,7 +152,7 @@ class NeuralEngine:
             return numbered[0], jax.device_get(found)
 
         outputs: list[Outputs] = [[] for _ in examples]
-        batches = decoding_batches(examples, self._collate, self._tokens(module) * 5 // max(beam, 5))
+        batches = decoding_batches(examples, self._collate, self._tokens(searching=True) * 5 // max(beam, 5))
         for indices, found in each_batch(self._mesh, searched, batches):
             for index, tokens, scores in zip(indices, *found, strict=False):
                 filled = np.clip(np.isfinite(scores).sum(), 1, count)

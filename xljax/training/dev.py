@@ -76,7 +76,7 @@ class DevSet:
 
     def _statistics(self, params: Any, direction: Direction) -> np.ndarray:
         model, allowed = self._models[direction], self._allowed[direction.target]
-        batches = decoding_batches(self._examples[direction], self._own_rows, 2 * self._tokens, self._target_width)
+        batches = decoding_batches(self._examples[direction], self._own_rows, 4 * self._tokens, self._target_width)
 
         def statistics(batch: Batch) -> np.ndarray:
             return to_host(_greedy_statistics(model, params, batch, allowed, *self._search))
