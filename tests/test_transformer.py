@@ -77,7 +77,7 @@ def test_beam_scores_equal_teacher_forced_scores(kind):
 def test_a_transformers_rows_find_the_same_in_groups():
     model, params = build("modern", "embedding")
     model = model.clone(fusion="none")
-    source = np.random.default_rng(0).integers(4, WORDS, (7, 6))
+    source = jnp.array(np.random.default_rng(0).integers(4, WORDS, (7, 6)))
     apply, limits = functools.partial(model.apply, {"params": params}), jnp.array([20, 3, 0, 9, 18, 20, 6])
     memories = apply(source, method="encode")
 
