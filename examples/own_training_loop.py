@@ -11,9 +11,10 @@ from xljax.decoding.beam import beam_search
 from xljax.models import Transformer
 
 FIRST, VOCABULARY, LENGTH = 4, 14, 6  # the ids below 4 are padding and other symbols
+STEPS = 400
 
 model = Transformer(VOCABULARY, width=32, ffn=64, encoder_layers=1, decoder_layers=1, dropout=0, embedding_dropout=0)
-optimizer = optax.adam(0.01)
+optimizer = optax.adam(optax.cosine_decay_schedule(0.01, STEPS))
 
 
 def pairs(key, rows):
@@ -45,7 +46,7 @@ def translate(variables, source):
 source, target = pairs(jax.random.key(0), 100)
 variables = jax.jit(model.init)(jax.random.key(1), source, target)
 state = optimizer.init(variables)
-for key in jax.random.split(jax.random.key(2), 300):
+for key in jax.random.split(jax.random.key(2), STEPS):
     variables, state = train_step(variables, state, key)
 output = translate(variables, source)
 print(source[0, :-1], "→", output[0, :-1])
