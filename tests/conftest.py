@@ -9,7 +9,7 @@ from xljax.runtime.process import tune_process
 # Before JAX is imported, and inherited by the commands that tests start.
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _CACHE = tempfile.TemporaryDirectory(prefix="xljax-tests-")
-    os.environ["XLJAX_CACHE"] = _CACHE.name
+    os.environ["XLJAX_CACHE"] = os.environ.get("XLJAX_TEST_CACHE", _CACHE.name)
 # Most tests compile a step that then runs a few times. This halves the one, and slows the other.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 tune_process()
