@@ -41,13 +41,18 @@ def translate(decoder, lines):
     return decoder.translate(text, np.full(len(text.tokens), UNKNOWN, np.int32))
 
 
-@given(st.integers(0, 10**6), st.lists(st.integers(3, 8), min_size=1, max_size=5), st.integers(0, 6))
-def test_an_unpruned_search_equals_exhaustive_search(seed, words, limit):
+def unpruned(seed, words, limit):
+    """A decoder that prunes nothing, and every derivation, worst first."""
     decoder, table = random_decoder(np.random.default_rng(seed), beam=2000, distortion_limit=limit), defaultdict(list)
     for (source, target), features in table_entries(decoder.table).items():
         table[source].append((target, features))
     fluency = functools.cache(lambda output: decoder.model.scores(Sentences.of([output]).framed()).sum())
-    every = list(derivations(words, table, decoder.weights, limit, fluency))
+    return decoder, sorted(derivations(words, table, decoder.weights, limit, fluency))
+
+
+@given(st.integers(0, 10**6), st.lists(st.integers(3, 8), min_size=1, max_size=5), st.integers(0, 6))
+def test_an_unpruned_search_equals_exhaustive_search(seed, words, limit):
+    decoder, every = unpruned(seed, words, limit)
     best, found = max(score for score, _ in every), translate(decoder, [words])
     assert found.scores[0] == pytest.approx(best, abs=1e-3)
     assert next(iter(found.text)) in [output for score, output in every if score > best - 1e-3]
@@ -55,11 +60,7 @@ def test_an_unpruned_search_equals_exhaustive_search(seed, words, limit):
 
 @given(st.integers(0, 10**6), st.lists(st.integers(3, 7), min_size=1, max_size=3), st.integers(0, 3))
 def test_an_n_best_list_has_the_best_distinct_outputs(seed, words, limit):
-    decoder, table = random_decoder(np.random.default_rng(seed), beam=2000, distortion_limit=limit), defaultdict(list)
-    for (source, target), features in table_entries(decoder.table).items():
-        table[source].append((target, features))
-    fluency = functools.cache(lambda output: decoder.model.scores(Sentences.of([output]).framed()).sum())
-    every = sorted(derivations(words, table, decoder.weights, limit, fluency))
+    decoder, every = unpruned(seed, words, limit)
     by_output = {tuple(output): score for score, output in every}
     wanted = [*sorted(by_output.values(), reverse=True), *[-np.inf] * 4][:4]
     ranks = decoder.n_best(Sentences.of([words]), np.full(len(words), UNKNOWN, np.int32), 4)

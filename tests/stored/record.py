@@ -57,6 +57,8 @@ def record(folder):
         path.write_text(path.read_text().replace(str(folder), PLACE))
     for events in folder.glob("*/tensorboard"):
         shutil.rmtree(events)  # they hold the machine's name
+    for picture in [*folder.glob("*/report.html"), *folder.glob("*/attention/*.svg")]:
+        picture.unlink()  # only for people to look at
     shutil.make_archive(str(Path(__file__).with_name(f"format-{FORMAT}")), "zip", folder)
 
 
