@@ -69,6 +69,11 @@ def test_cleaning_gives_one_line_and_is_idempotent(text):
     assert len(clean(text).splitlines()) <= 1
 
 
+@given(st.text(st.characters() | st.sampled_from(" e\u0301\xa0\u3000")))
+def test_an_invisible_character_changes_nothing_in_a_clean_line(text):
+    assert clean(text) == clean(text + "\u200b")
+
+
 @given(st.text(st.characters(codec="utf-8", exclude_characters="▁\ufffd")))
 @example("<2vi> @concat@ </s> <unk> <0x41> ||| <script>")
 @example("<2vi>")

@@ -33,6 +33,9 @@ _PACKED = {
 
 def clean(line: str) -> str:
     """NFC, without invisible characters, and with single ASCII spaces between words."""
+    # Nothing invisible is printable, and no space but ASCII's, so most lines can skip the slow steps.
+    if line.isprintable() and "  " not in line:
+        return unicodedata.normalize("NFC", line.strip())
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", line)).split())
 
 
