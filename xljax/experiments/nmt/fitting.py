@@ -26,6 +26,8 @@ from xljax.training.stepper import Batches, Stepper
 from xljax.training.translation import TrainState, TranslationTask
 
 _REHEARSALS = 7
+# A machine's speed drifts, so the longer the better; but pacing writes no checkpoint.
+_PACED_SHARE, _LONGEST_PACING = 1 / 6, 300
 
 
 def build_task(run: Prepared) -> TranslationTask:
@@ -145,7 +147,7 @@ def _settle_steps(run: Prepared, stepper: Stepper, loop: Loop, started: float) -
         if deadline - time.monotonic() < budget / 4:
             log.warning("Preparing took most of train.minutes; training gets a quarter of it all the same")
             deadline = time.monotonic() + budget / 4
-        step_seconds = loop.pace(min(60, (deadline - time.monotonic()) / 10), most // 10)
+        step_seconds = loop.pace(min(_LONGEST_PACING, _PACED_SHARE * (deadline - time.monotonic())), most // 10)
         if isinstance(course := stepper.batches, Curriculum):
             mono_seconds = stepper.rehearse(loop.state, [*map(course.mono, range(_REHEARSALS))])
             step_seconds += run.work.mono_share * (mono_seconds - step_seconds)

@@ -54,7 +54,7 @@ _FLOPS_A_CHARACTER = 1e7  # of either side, to train a small model on
 
 # What evaluating a token costs, in units of training on one.
 _DEV_TOKEN_COST, _TEST_TOKEN_COST = 1.5, 5.0
-_EVALUATION_COMPILE_SECONDS = 20
+_EVALUATION_COMPILE_SECONDS = 30  # for the dev loss, both searches and a picture of attention
 _SAFETY = 0.96
 
 _BACK_TRANSLATION_COST = 2.0  # of a token, in units of training on one
