@@ -1,4 +1,6 @@
+import threading
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ from xljax.data.buckets import decoding_batches
 from xljax.data.packing import pack_all
 from xljax.data.sampler import Sampler
 from xljax.data.store import TokenStore
+from xljax.runtime import rows as runtime_rows
+from xljax.runtime.mesh import host_mesh
 
 COLLATE = Collator(np.zeros(1))
 
@@ -66,6 +70,25 @@ def test_decoding_batches_hold_each_sentence_once_and_whole(lengths):
         pair for indices, batch in batches for pair in zip(indices, (batch.source.tokens == 7).sum(1), strict=False)
     ]
     assert sorted(found) == list(enumerate(lengths))
+
+
+def test_one_long_sentence_widens_only_a_few_rows():
+    examples = [Example(np.full(length, 7), np.zeros(0, int)) for length in [200] + [40] * 1000]
+    shapes = {batch.source.tokens.shape for _, batch in decoding_batches(examples, COLLATE, 8192)}
+    assert shapes == {(4, 256), (128, 64)}
+
+
+@pytest.mark.parametrize(("cores", "gigabytes", "threads"), [(16, 8, 2), (3, 64, 3), (64, 512, 8), (4, 1, 1)])
+def test_memory_bounds_the_batches_that_run_at_once(monkeypatch, cores, gigabytes, threads):
+    monkeypatch.setattr(runtime_rows, "cpu_count", lambda: cores)
+    monkeypatch.setattr(runtime_rows.psutil, "virtual_memory", lambda: SimpleNamespace(total=gigabytes * 2**30))
+    together = threading.Barrier(threads, timeout=30)
+
+    def work(_):
+        together.wait()
+        return threading.get_ident()
+
+    assert len(set(runtime_rows.each_batch(host_mesh(), work, range(4 * threads)))) == threads
 
 
 def test_the_store_is_written_once_and_read_back(tmp_path):

@@ -34,11 +34,11 @@ def decoding_batches(
     others = firsts.copy()
     while order:
         width = _doubled_width(needed[order[0]])
-        most = batch_tokens // max(width, 2 * _NARROWEST)
-        rows = max(_FEW_ROWS, 0 if len(examples) <= 2 * _FEW_ROWS else most // 4 if len(examples) <= most else most)
         count = int(np.sum(needed[order] > width / 2))
         if sum(width - _doubled_width(length) for length in needed[order[count:]]) < _BATCHES_A_SHAPE * batch_tokens:
             count = len(order)
+        most = batch_tokens // max(width, 2 * _NARROWEST)
+        rows = max(_FEW_ROWS, 0 if count <= 2 * _FEW_ROWS else most // 4 if count <= most else most)
         count += -count % rows
         # Rows should end together, and what they write follows the last sentence, not its context.
         alike = sorted(order[:count], key=lambda index: -len(last_sentence(examples[index].source)))

@@ -24,9 +24,9 @@ def in_processes(function: Callable[[Any, Any], T], shared: Any, items: Iterable
     return _in_pool(ProcessPoolExecutor, workers, partial(function, shared), items)
 
 
-def in_threads(function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+def in_threads(function: Callable[[Any], T], items: Iterable[Any], workers: int = 0) -> Iterator[T]:
     """The same for a function that spends its time in NumPy or a kernel."""
-    return _in_pool(ThreadPoolExecutor, cpu_count(), function, items)
+    return _in_pool(ThreadPoolExecutor, workers or cpu_count(), function, items)
 
 
 def _in_pool(
