@@ -61,6 +61,7 @@ def fit(run: Prepared, started: float) -> tuple[Any, dict[str, int]]:
     if run.cache:
         run.cache.fill(run.data.bert_sentences())
     train, mono = run.config.train, BackTranslation(run) if run.sources.mono else None
+    log.info("Compiling the training step")
     stepper = Stepper(*task_and_batches(run, mono), run.config.seed)
 
     def initial(state: TrainState) -> TrainState:
