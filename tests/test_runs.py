@@ -120,6 +120,11 @@ def test_fifty_untidy_pairs_train_within_a_time_budget(corpus, tmp_path):
     )
 
 
+def test_timing_the_first_steps_skips_no_evaluation(corpus, tmp_path):
+    train(tmp_path, corpus, {"train.minutes": 60, "train.steps": 40, "train.eval_every": 4, "train.patience": 0})
+    assert [row["step"] for row in metrics(tmp_path) if "dev/loss" in row] == list(range(4, 41, 4))
+
+
 def test_a_warm_start_on_a_new_language_keeps_each_known_embedding(trained, corpus, tmp_path):
     keys = {"data.directions": "en-de", "train.init_from": trained, "train.steps": 1, "train.learning_rate": 1e-12}
     train(tmp_path, corpus, keys)

@@ -148,7 +148,9 @@ def _settle_steps(run: Prepared, stepper: Stepper, loop: Loop, started: float) -
         if deadline - time.monotonic() < budget / 4:
             log.warning("Preparing took most of train.minutes; training gets a quarter of it all the same")
             deadline = time.monotonic() + budget / 4
-        step_seconds = loop.pace(min(_LONGEST_PACING, _PACED_SHARE * (deadline - time.monotonic())), most // 10)
+        # Pacing evaluates nothing, so it ends before an evaluation that is already planned.
+        paced = min(most // 10, (train.eval_every or most) - 1)
+        step_seconds = loop.pace(min(_LONGEST_PACING, _PACED_SHARE * (deadline - time.monotonic())), paced)
         if isinstance(course := stepper.batches, Curriculum):
             mono_seconds = stepper.rehearse(loop.state, [*map(course.mono, range(_REHEARSALS))])
             step_seconds += run.work.mono_share * (mono_seconds - step_seconds)
