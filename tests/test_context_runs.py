@@ -216,3 +216,7 @@ def test_a_grid_compares_systems_over_seeds_and_resumes(corpus, tmp_path):
     )
     assert untrained["p_value"] is None and trained["p_value"] < 0.05
     assert f"{trained['mean']:.2f} ± {np.std(trained['values'], ddof=1):.2f}*" in list(grid_lines(summary))[3]
+
+    (tmp_path / "train.steps=300").rename(tmp_path / "default")
+    seeds_alone = run_grid("multilingual", tmp_path, {}, shared=shared | {"train.steps": 300}, baseline={}, seeds=2)
+    assert f"{trained['mean']:.2f} ± " in list(grid_lines(seeds_alone))[1]

@@ -67,7 +67,7 @@ def grid_lines(summary: dict[str, Any]) -> Iterator[str]:
     *row_keys, column_key = vary or [""]
     for name in dict.fromkeys(name for system in systems for name in system["figures"]):
         yield name
-        yield f"baseline {_label(systems[0]['keys'])}: {_cell(systems[0], name)}"
+        yield f"{_label(systems[0]['keys'])}: {_cell(systems[0], name)}"
         rows = [[" ".join(row_keys), *(f"{column_key}={value}" for value in vary.get(column_key, ()))]]
         for values in product(*(vary[key] for key in row_keys)):
             wanted = [dict(zip(vary, (*values, last), strict=True)) for last in vary.get(column_key, ())]
@@ -81,7 +81,7 @@ def grid_lines(summary: dict[str, Any]) -> Iterator[str]:
 
 
 def _label(keys: dict[str, Any]) -> str:
-    return " ".join(f"{key}={value}" for key, value in keys.items())
+    return " ".join(["baseline", *(f"{key}={value}" for key, value in keys.items())])
 
 
 def _cell(system: dict[str, Any], name: str) -> str:

@@ -39,7 +39,7 @@ def run_grid(
 
     `baseline` adds a system with those keys set and none varied. Without it, the first combination is the baseline.
     """
-    shared = dict(shared or {})
+    shared, baseline = dict(shared or {}), baseline or None
     if seeds < 1:
         raise InputError(f"a grid needs at least one seed, not {seeds}")
     if (runs := seeds * math.prod(map(len, vary.values()))) > _MOST_RUNS:
