@@ -60,8 +60,8 @@ def _searches(
     queries: Array, keys: Array, wanted: list[tuple[int, Array | None]], adjust: Adjust | None = None
 ) -> list[Neighbours]:
     """`nearest` for each count and penalty, from one pass over the products."""
-    tops, penalties = [min(top, len(keys)) for top, _ in wanted], [tiles(keys, penalty)[1] for _, penalty in wanted]
-    parts, _, columns = tiles(keys, None)
+    tops, penalties = [min(top, len(keys)) for top, _ in wanted], [_tiles(keys, penalty)[1] for _, penalty in wanted]
+    parts, _, columns = _tiles(keys, None)
 
     def search(block: Array, rows: Array) -> list[Neighbours]:
         def search_tile(tile: tuple[Array, ...]) -> list[Neighbours]:
@@ -86,7 +86,7 @@ def _merged(by_tile: Neighbours, top: int) -> Neighbours:
     return Neighbours(best, jnp.take_along_axis(indices, places, axis=1))
 
 
-def tiles(keys: Array, penalty: Array | None) -> tuple[Array, Array, Array]:
+def _tiles(keys: Array, penalty: Array | None) -> tuple[Array, Array, Array]:
     """Keys, their penalties and their numbers, in tiles of one size. Padding has an infinite penalty."""
     count = -(-len(keys) // _KEYS)
     size = -(-len(keys) // (count * _GROUP)) * _GROUP

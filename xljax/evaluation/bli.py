@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int
 from xljax.data.words import lower
 from xljax.embeddings.dictionary import Dictionary, DictionaryLike
 from xljax.embeddings.linear import product, unit
-from xljax.embeddings.neighbours import crowding, in_blocks, tiles
+from xljax.embeddings.neighbours import crowding, in_blocks
 from xljax.embeddings.transform import Transform
 from xljax.embeddings.vectors import SEARCHED_WORDS, Vectors, require_same_width
 from xljax.errors import InputError
@@ -34,9 +34,11 @@ def bli(
     require_same_width(source, target)
     source, target, dictionary = source.first(most), target.first(most), Dictionary.of(dictionary)
     words, translations = dictionary.rows(source, target).T
-    x, y = _unit(source.matrix), _unit(target.matrix)
-    penalties = {"cosine": None} | ({"csls": crowding(y, x) / 2} if retrieval == "csls" else {})
-    figures = {name: _figures(words, np.asarray(ranks(x[words], y, translations, p))) for name, p in penalties.items()}
+    penalties = {"cosine": None} | ({"csls": _penalty(source.matrix, target.matrix)} if retrieval == "csls" else {})
+    figures = {
+        name: _figures(words, np.asarray(ranks(source.matrix[words], target.matrix, translations, penalty)))
+        for name, penalty in penalties.items()
+    }
     covered = len(set(words))
     listed = len({lower(word) if (row := source.find(word)) is None else row for word, _ in dictionary.pairs})
     counts = {"coverage": covered / listed, "words": covered, "pairs": len(words), "skipped": dictionary.skipped}
@@ -63,7 +65,7 @@ class BliWatcher:
         if len(self._pairs.get(name, ())):
             words, translations = self._pairs[name].T
             queries = own(self._vectors[name].matrix[words])
-            keys = _unit(pivots(self._vectors[self._pivot].matrix[:_WATCHED_WORDS]))
+            keys = pivots(self._vectors[self._pivot].matrix[:_WATCHED_WORDS])
             figures = _figures(words, np.asarray(ranks(queries, keys, translations)))
             metrics |= {key: figures[key] for key in ("p_at_1", "mrr")}
         log.info("Iteration %d: %s", iteration, ", ".join(f"{key} {value:.4f}" for key, value in metrics.items()))
@@ -74,27 +76,23 @@ class BliWatcher:
 def ranks(
     queries: Float[Array, "n dim"], keys: Float[Array, "m dim"], right: Int[Array, " n"], penalty: Array | None = None
 ) -> Int[Array, " n"]:
-    """The place, from 1, of each query's `right` key by `query · key - penalty`. Of equals, the earlier wins."""
-    tiled = tiles(keys, penalty)
+    """The place, from 1, of each query's `right` key by its cosine less its penalty. Of equals, the earlier wins."""
+    queries, keys = unit(queries), unit(keys)
 
     def place(block: Array, right: Array) -> Array:
-        def scores(tile: tuple[Array, ...]) -> Array:
-            return product(block, tile[0].T) - tile[1]
-
+        scores = product(block, keys.T) - (0 if penalty is None else penalty)
         # Taken from the very product that it is compared in, or rounding would break ties at random.
-        own = jax.lax.map(lambda tile: jnp.where(tile[2] == right[:, None], scores(tile), -jnp.inf).max(axis=1), tiled)
-        bar = own.max(axis=0)[:, None]
-
-        def ahead(tile: tuple[Array, ...]) -> Array:
-            found = scores(tile)
-            return ((found > bar) | ((found == bar) & (tile[2] < right[:, None]))).sum(axis=1)
-
-        return 1 + jax.lax.map(ahead, tiled).sum(axis=0)
+        bar = jnp.take_along_axis(scores, right[:, None], axis=1)
+        earlier = jnp.arange(len(keys)) < right[:, None]
+        return 1 + jnp.where(earlier, scores >= bar, scores > bar).sum(axis=1)
 
     return in_blocks(place, queries, right)
 
 
-_unit = jax.jit(unit)
+@jax.jit
+def _penalty(x: Array, y: Array) -> Array:
+    """Compiled apart from `ranks`, where XLA could round it in two ways, so that a key outranked itself."""
+    return crowding(unit(y), unit(x)) / 2
 
 
 def _figures(words: np.ndarray, places: np.ndarray) -> dict[str, float]:
