@@ -87,7 +87,7 @@ class Jobs:
 
     def map(self):
         """VecMap takes an hour at its full size, so it gets the cut-off that makes it quickest."""
-        for words in (4000, 20_000):
+        for words in (2000, 20_000):
             files = [self._vectors(language, words) for language in ("en", "de")]
             theirs = ["--unsupervised", "--vocabulary_cutoff=4000", *files, f"{SCRATCH}/a", f"{SCRATCH}/b"]
             yield Job(
