@@ -23,6 +23,10 @@ tune_process()
 from xljax.pretrained.frozen_bert import FrozenBert
 bert = FrozenBert(sys.argv[1])
 print(sum(map(len, bert.states([pieces.ids for pieces in bert.pieces([line.strip() for line in sys.stdin])]))))"""
+EMBED = "import sys, xljax; xljax.embed(*sys.argv[1:], dim=300, epochs=5)"
+MAP = """import sys
+from xljax.embeddings import map_vectors, read_vectors
+map_vectors({"en": read_vectors(sys.argv[1]), "de": read_vectors(sys.argv[2])}).save(sys.argv[3])"""
 SCRATCH = "{scratch}"  # in a command, a new empty folder
 
 
@@ -93,6 +97,14 @@ class Jobs:
             yield Job(
                 f"{words:,} words", [*XLJAX, "map", *files, SCRATCH], self._of_vecmap("map_embeddings.py", theirs)
             )
+
+    def vectors_in_python(self):
+        """The inputs of `embed` and `map`, whose peers' times hold here too."""
+        for lines, words in ((10_000, 2000), (100_000, 20_000)):
+            text = self._head("eltec-en-de/mono.en", lines)
+            yield Job(f"embed, {lines:,} lines", [*PYTHON, EMBED, text, f"{SCRATCH}/a"])
+            files = [self._vectors(language, words) for language in ("en", "de")]
+            yield Job(f"map, {words:,} words", [*PYTHON, MAP, *files, SCRATCH])
 
     def bli(self):
         pairs = self._head("muse/en-de.test.txt", None)
