@@ -58,7 +58,7 @@ def _stages(log):
     """A line of progress that starts with a word such as "Training" starts that stage."""
     stages, stage = Counter(), ""
     for (began, line), (ended, _) in pairwise(log):
-        stage = found[0].lower() if (found := re.match(r"[A-Z][a-z]+ing\b|BERT", line)) else stage
+        stage = found[0].lower() if (found := re.match(r"(?!Nothing)[A-Z][a-z]+ing\b|BERT", line)) else stage
         stages[stage] += ended - began
     return stages
 
