@@ -12,7 +12,7 @@ from reference.tfds_sets import prepare_ted
 from xljax import InputError, Translator
 from xljax.experiments.config import load_config
 from xljax.experiments.run import checked
-from xljax.runtime import remote
+from xljax.runtime import mirror
 from xljax.runtime.files import write_bytes
 from xljax.runtime.profiling import profiled
 from xljax.runtime.remote import input_path
@@ -31,7 +31,7 @@ class Bucket(MemoryFileSystem):
 def bucket(monkeypatch):
     files, usual = Bucket(global_store=False, skip_instance_cache=True), fsspec.filesystem
     monkeypatch.setattr(fsspec, "filesystem", lambda name, **options: files if name == "gs" else usual(name, **options))
-    monkeypatch.setattr(remote, "_BEAT_SECONDS", 0.05)
+    monkeypatch.setattr(mirror, "_BEAT_SECONDS", 0.05)
     return files
 
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from xljax.errors import InputError
 from xljax.runtime import hosts
 from xljax.runtime.files import PathLike, absolute_name, is_url
-from xljax.runtime.remote import Mirror, local_names
+from xljax.runtime.mirror import Mirror, local_names
 from xljax.runtime.run_folder import CHECKPOINTS, EVENTS, require_run_or_empty
 
 _SECONDS_TO_APPEAR = 10  # on a network file system

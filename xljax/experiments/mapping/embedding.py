@@ -3,12 +3,10 @@
 import contextlib
 import copy
 import hashlib
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from ml_collections import ConfigDict
 
 from xljax.data.languages import Direction
@@ -21,20 +19,17 @@ from xljax.experiments.config import SavedConfig
 from xljax.experiments.mapping.evaluations import Evaluations, dictionaries
 from xljax.experiments.mapping.given import given_vectors
 from xljax.experiments.mapping.settings import mapping_settings, skip_gram_settings
+from xljax.experiments.mapping.sizing import dimensions, settle_epochs
 from xljax.experiments.mapping.texts import gather
+from xljax.experiments.mapping.warm_start import parent_vectors, vector_file
 from xljax.experiments.values import entries
-from xljax.runtime.hardware import fastest_precision, nominal_flops
+from xljax.runtime.hardware import fastest_precision
 from xljax.runtime.mesh import spread
-from xljax.runtime.progress import log
-from xljax.runtime.remote import input_path
-from xljax.runtime.run_folder import check_format
 from xljax.training.checkpoints import Checkpoints
 from xljax.training.logs import MetricsLog
 from xljax.training.stepper import Steps
 from xljax.training.word_vectors import WordVectorTrainer, trained_words
 
-_TOKENS_TO_TRAIN_ON = 3e7  # for each language, where that makes from 5 to 25 epochs
-_PRODUCTS_TO_MAP = 15  # of all the words that are mapped by all of the pivot's; scoring is among them
 _SAMPLES, _NEIGHBOURS = 5, 20  # words to print, and for the report
 
 
@@ -63,8 +58,8 @@ class Embedding:
             saved.require_unchanged("mapping.dictionary", _digest([dictionary.pairs for dictionary in seeds.values()]))
         self._evaluations = Evaluations(config, self.texts, self.vocabularies)
         self._embedded = [language for language in self.corpora if language not in self._given]
-        self._parents = _parents(config, folder, self._embedded)
-        config.embed.dim = config.embed.dim or _dim(min(map(len, self.vocabularies.values())))
+        self._parents = parent_vectors(config, folder, self._embedded)
+        config.embed.dim = config.embed.dim or dimensions(min(map(len, self.vocabularies.values())))
         config.train.precision = config.train.precision or fastest_precision()
         self._trainers: dict[str, WordVectorTrainer] = {}
         self._trained: dict[str, TrainedVectors] = {}
@@ -76,19 +71,19 @@ class Embedding:
     def settle(self, started: float, share: float = 1) -> None:
         """Chooses the epochs, so that embedding and mapping end within `share` of `train.minutes`."""
         if trainers := {language: self._trainer(language) for language in self._embedded}:
-            _settle_epochs(self.config, trainers, list(map(len, self.vocabularies.values())), started, share)
+            settle_epochs(self.config, trainers, list(map(len, self.vocabularies.values())), started, share)
 
     def for_seed(self, seed: int, folder: Path) -> "Embedding":
         """The same inputs, trained with another seed in another folder."""
         other = copy.copy(self)
         other.config, other.folder, other._trainers, other._trained = copy.deepcopy(self.config), folder, {}, {}
         other.config.seed = seed
-        other._parents = _parents(other.config, folder, self._embedded)
+        other._parents = parent_vectors(other.config, folder, self._embedded)
         return other
 
     def trained(self, language: str) -> TrainedVectors:
         if language not in self._trained:
-            path, parent = _vector_file(self.folder, language), self._parents.get(language)
+            path, parent = vector_file(self.folder, language), self._parents.get(language)
             self._trained[language] = self.embed(self._trainer(language), path, parent)
         return self._trained[language]
 
@@ -167,57 +162,6 @@ def _corpus(folder: Path, saved: SavedConfig, language: str, paths: list[Path]) 
     saved.require_unchanged(f"the text in {language}", text)
     # Named by its text, since a run that was refused before it saved its config may have left another.
     return WordCorpus.cached(folder / "data" / f"{language}-{text}", paths, language)
-
-
-def _dim(words: int) -> int:
-    """With few words for each dimension, a linear map could fit any dictionary at all."""
-    return int(np.clip(words // 6 // 4 * 4, 16, 300))
-
-
-def _parents(config: ConfigDict, folder: Path, languages: list[str]) -> dict[str, TrainedVectors]:
-    """The vectors that each language starts from, if it is still to be trained and `train.init_from` has it."""
-    waiting = [language for language in languages if not _vector_file(folder, language).exists()]
-    if not (config.train.init_from and waiting):
-        return {}
-    parent = input_path(config.train.init_from, deep=True)
-    check_format(parent)
-    files = {language: path for language in languages if (path := _vector_file(parent, language)).exists()}
-    if not files:
-        raise InputError(f"{parent} has no word vectors for {' or '.join(languages)}; give a mapping run that has")
-    parents = {language: TrainedVectors.load(files[language]) for language in waiting if language in files}
-    for result in parents.values():
-        config.embed.dim = config.embed.dim or result.vectors.dim
-        theirs = {"dim": result.vectors.dim, "shortest": result.subwords.shortest, "longest": result.subwords.longest}
-        for key, value in theirs.items():
-            if value != config.embed[key]:
-                raise InputError(
-                    f"{parent} has another shape: embed.{key} is {value} there and {config.embed[key]} here; "
-                    "use the same, or drop train.init_from"
-                )
-    return parents
-
-
-def _settle_epochs(
-    config: ConfigDict, trainers: Mapping[str, WordVectorTrainer], sizes: list[int], started: float, share: float
-) -> None:
-    embed, train = config.embed, config.train
-    if embed.epochs is None and (train.steps is None or train.minutes is not None):
-        tokens = np.mean([trainer.corpus.counts.sum() for trainer in trainers.values()])
-        embed.epochs = float(np.clip(round(_TOKENS_TO_TRAIN_ON / tokens), 5, 25))
-    if train.minutes is not None:
-        epoch_seconds = sum(trainer.seconds_per_epoch() for trainer in trainers.values())
-        budget = 60 * train.minutes * share
-        *others, pivot = (min(words, config.mapping.words) for words in sizes)
-        mapping_seconds = 15 * len(others) + _PRODUCTS_TO_MAP * 2 * sum(others) * pivot * embed.dim / nominal_flops()
-        left = started + budget - time.monotonic() - mapping_seconds
-        if left < budget / 4:
-            log.warning("Preparing and mapping take most of train.minutes; embedding gets a quarter of it all the same")
-        embed.epochs = min(embed.epochs, max(0.01, round(max(left, budget / 4) / epoch_seconds, 2)))
-        log.info("%g minutes allow %g epochs", train.minutes, embed.epochs)
-
-
-def _vector_file(folder: Path, language: str) -> Path:
-    return folder / "monolingual" / f"{language}.vec"
 
 
 def _neighbours(space: SharedSpace, language: str) -> dict[str, list[str]]:
