@@ -57,7 +57,9 @@ def timed(*command, stdin=None, cache=None, quiet=False):
 def _stages(log):
     """A line of progress that starts with a word such as "Training" starts that stage."""
     stages, stage = Counter(), ""
-    for (began, line), (ended, _) in pairwise(log):
+    for (began, line), (ended, following) in pairwise(log):
+        # A count of work done comes only after a while, and so names the time before it.
+        line = following if re.search(r" \d+/\d+, \S+ left", following) else line
         stage = found[0].lower() if (found := re.match(r"(?!Nothing)[A-Z][a-z]+ing\b|BERT", line)) else stage
         stages[stage] += ended - began
     return stages
