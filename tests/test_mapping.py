@@ -4,10 +4,12 @@ import jax
 import numpy as np
 import pytest
 from reference import plain
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from xljax.cli import main
 from xljax.cli.results import alignment_line
 from xljax.embeddings import MappingSettings, SharedSpace, Vectors, map_vectors, read_vectors, write_vectors
+from xljax.embeddings.coarse import CoarseSpaces
 from xljax.embeddings.induction import DroppedScores, Mutual
 from xljax.embeddings.seeds import structural_pairs
 from xljax.errors import InputError
@@ -66,6 +68,26 @@ def test_spaces_that_do_not_align_say_so_after_trying_again(caplog):
         space = map_vectors({"a": language("a"), "b": language("b", base=other)})
     assert not space.is_aligned() and "trying again" in caplog.text and "did NOT align" in caplog.text
     assert "NOT ALIGNED" in alignment_line("a-b", space.alignments["a"])
+
+
+def test_tries_made_side_by_side_give_what_each_gives_alone():
+    spaces = CoarseSpaces(*(plain.normalised(language(name).matrix) for name in "ab"), WORDS, DIM)
+    seeds = np.random.default_rng(0).integers(WORDS, size=(4, 30, 2))
+    tries = list(zip(seeds, (0.0, 0.3, 0.03, 0.0), strict=True))
+    together, rng = spaces.learn(tries, np.random.default_rng(1)), np.random.default_rng(1)
+    alone = [spaces.learn([attempt], rng)[0] for attempt in tries]
+    assert len({found.objective for found in together}) == len(tries)
+    assert [found.pairs.tolist() for found in together] == [found.pairs.tolist() for found in alone]
+
+
+def test_lapack_has_one_thread_while_mapping_and_the_callers_number_afterwards():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    during = []
+    with threadpool_limits(2, "blas"):
+        map_vectors({"a": language("a"), "b": language("b")}, watch=lambda *_: during.extend(threads()))
+        assert set(during) == {1} and 2 in threads()
 
 
 def test_identical_strings_seed_a_mapping_but_false_friends_do_not_mislead_it():

@@ -126,12 +126,13 @@ class Aligner:
             spaces = self._spaces(round)
             if outcomes:
                 log.info("Nothing has aligned; trying again on %d words and %d axes", spaces.words, spaces.axes)
-            runs = [
-                (init, spaces.learn(seed, self._rng, weight))
+            tries = {
+                (init, weight): (seed, weight)
                 for weight in round.rank_weights
                 for init, seed in self._seeds(round.profile_words, float(weight > 0))
-            ]
-            init, best = max(runs, key=lambda run: run[1].objective)
+            }
+            runs = zip(tries, spaces.learn(list(tries.values()), self._rng), strict=True)
+            (init, _), best = max(runs, key=lambda run: run[1].objective)
             agreement = self._agreement(round, best.pairs)
             outcomes.append((init, best.pairs, agreement))
             if agreement >= _LEAST_AGREEMENT:
@@ -140,9 +141,9 @@ class Aligner:
 
     def _agreement(self, round: _Round, pairs: np.ndarray) -> float:
         """Two draws out of three decide, since an accident is now and then found again, and a true alignment lost."""
-        draws = [self._spaces(round).agreement(pairs, self._rng) for _ in range(2)]
+        draws = self._spaces(round).agreements(pairs, 2, self._rng)
         if min(draws) < _LEAST_AGREEMENT <= max(draws):
-            draws.append(self._spaces(round).agreement(pairs, self._rng))
+            draws += self._spaces(round).agreements(pairs, 1, self._rng)
         return float(np.median(draws))
 
     def _as_paper(self) -> tuple[Maps, np.ndarray, dict[str, Any]]:

@@ -6,6 +6,7 @@ of its own pairs, and an accidental one is not. Mean cosine and mutual neighbour
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +16,8 @@ from jaxtyping import Array
 from xljax.embeddings.induction import Induced, Mutual, Pairs, RandomParts
 from xljax.embeddings.linear import principal_axes, product, rotated, unit
 from xljax.embeddings.self_learning import Learning, fitted, self_learn
+from xljax.runtime.hardware import device_count, on_cpu
+from xljax.runtime.workers import in_threads
 
 SEED_PAIRS = 8192  # at most
 _PARTS, _SMALLEST_PART = 8, 64
@@ -36,17 +39,27 @@ class CoarseSpaces:
         self.axes = min(axes, x.shape[1], max(2, self.words // _WORDS_FOR_AN_AXIS))
         self._sides = _reduced(x, y, self.words, self.axes)
 
-    def learn(self, seed: np.ndarray, rng: np.random.Generator, rank_weight: float = 0.0) -> Found:
-        pairs, objective = _learn(
-            *self._sides, Pairs.of(seed, SEED_PAIRS), rng.integers(2**31), rank_weight, self.words
-        )
-        return Found(pairs.rows(), float(objective))
+    def learn(self, tries: Sequence[tuple[np.ndarray, float]], rng: np.random.Generator) -> list[Found]:
+        """From each seed, with its rank weight."""
 
-    def agreement(self, pairs: np.ndarray, rng: np.random.Generator) -> float:
-        """The share of `pairs` that is found again from just a few of the others."""
-        pairs = rng.permutation(pairs[(pairs < self.words).all(axis=1)])
-        seed, rest = np.split(pairs, [max(1, self.axes // 2)])
-        return shared(rest, self.learn(seed, rng).pairs) / max(len(rest), _FEWEST_TO_CONFIRM)
+        def learnt(attempt: tuple[tuple[np.ndarray, float], int]) -> Found:
+            (seed, rank_weight), number = attempt
+            pairs, objective = _learn(*self._sides, Pairs.of(seed, SEED_PAIRS), number, rank_weight, self.words)
+            return Found(pairs.rows(), float(objective))
+
+        attempts = zip(tries, rng.integers(2**31, size=len(tries)), strict=True)
+        # XLA barely divides such small work among cores. Several devices need their work in one order.
+        return list((in_threads if on_cpu() and device_count() == 1 else map)(learnt, attempts))
+
+    def agreements(self, pairs: np.ndarray, draws: int, rng: np.random.Generator) -> list[float]:
+        """For each draw, the share of `pairs` that is found again from just a few of the others."""
+        pairs = pairs[(pairs < self.words).all(axis=1)]
+        splits = [np.split(rng.permutation(pairs), [max(1, self.axes // 2)]) for _ in range(draws)]
+        again = self.learn([(seed, 0.0) for seed, _ in splits], rng)
+        return [
+            shared(rest, found.pairs) / max(len(rest), _FEWEST_TO_CONFIRM)
+            for (_, rest), found in zip(splits, again, strict=True)
+        ]
 
 
 def shared(pairs: np.ndarray, others: np.ndarray) -> int:

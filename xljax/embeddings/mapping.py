@@ -16,6 +16,7 @@ from xljax.embeddings.transform import Transform, mean_direction, through_pivot
 from xljax.embeddings.vectors import Vectors, require_same_width
 from xljax.errors import InputError
 from xljax.runtime.progress import log
+from xljax.runtime.workers import one_lapack_thread
 
 Watch = Callable[[str, int, float, Transform, Transform], object]  # language, iteration, objective, its and the pivot's
 
@@ -61,7 +62,8 @@ def map_vectors(
             )
         return maps, report
 
-    found = {name: align(name) for name in others}
+    with one_lapack_thread():
+        found = {name: align(name) for name in others}
     matrices, common = through_pivot([maps for maps, _ in found.values()])
     transforms = {
         name: Transform(means[name], np.asarray(m)) for name, m in zip(vectors, [*matrices, common], strict=True)

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from xljax.embeddings.induction import Pairs, both_ways, rank_gaps
 from xljax.embeddings.linear import normalise, principal_axes, product
-from xljax.embeddings.neighbours import NEIGHBOURHOOD, Neighbours, nearest
+from xljax.embeddings.neighbours import NEIGHBOURHOOD
 from xljax.embeddings.vectors import Vectors
 
 
@@ -25,15 +25,14 @@ def structural_pairs(
 ) -> Pairs:
     """Matches the most frequent words by how their similarities to each other are spread (Artetxe et al. 2018)."""
     words = min(words, len(x), len(y))
-    left, right = _profiles(x[:words]), _profiles(y[:words])
+    rows = jnp.arange(words)
+    scores = product(_profiles(x[:words]), _profiles(y[:words]).T) - rank_weight * rank_gaps(rows, rows)
 
-    def near(queries: Array, keys: Array, top: int, penalty: Array | None = None) -> Neighbours:
-        return nearest(queries, keys, top, penalty, adjust=lambda s, *at: s - rank_weight * rank_gaps(*at))
+    def best(scores: Array) -> Array:
+        crowding = jax.lax.top_k(scores.T, min(NEIGHBOURHOOD, words))[0].mean(axis=1)
+        return (scores - crowding / 2).argmax(axis=1)
 
-    def best(queries: Array, keys: Array) -> Array:
-        return near(queries, keys, 1, near(keys, queries, NEIGHBOURHOOD).scores.mean(axis=1) / 2).indices[:, 0]
-
-    return both_ways(jnp.arange(words), best(left, right), jnp.arange(words), best(right, left))
+    return both_ways(rows, best(scores), rows, best(scores.T))
 
 
 def _profiles(x: Array) -> Array:

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -27,6 +28,14 @@ def in_processes(function: Callable[[Any, Any], T], shared: Any, items: Iterable
 def in_threads(function: Callable[[Any], T], items: Iterable[Any], workers: int = 0) -> Iterator[T]:
     """The same for a function that spends its time in NumPy or a kernel."""
     return _in_pool(ThreadPoolExecutor, workers or cpu_count(), function, items)
+
+
+def one_lapack_thread() -> AbstractContextManager[object]:
+    """JAX factorises matrices by SciPy's LAPACK, whose idle threads spin on the cores that XLA needs."""
+    import scipy.linalg  # noqa: F401 (only a library that is loaded can be limited)
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1, "blas")
 
 
 def _in_pool(
