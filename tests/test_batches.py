@@ -80,7 +80,7 @@ def test_one_long_sentence_widens_only_a_few_rows():
 
 @pytest.mark.parametrize(("cores", "gigabytes", "threads"), [(16, 8, 2), (3, 64, 3), (64, 512, 8), (4, 1, 1)])
 def test_memory_bounds_the_batches_that_run_at_once(monkeypatch, cores, gigabytes, threads):
-    monkeypatch.setattr(runtime_rows, "cpu_count", lambda: cores)
+    monkeypatch.setattr("xljax.runtime.hardware.cpu_count", lambda: cores)
     monkeypatch.setattr(runtime_rows.psutil, "virtual_memory", lambda: SimpleNamespace(total=gigabytes * 2**30))
     together = threading.Barrier(threads, timeout=30)
 

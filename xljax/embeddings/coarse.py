@@ -16,8 +16,7 @@ from jaxtyping import Array
 from xljax.embeddings.induction import Induced, Mutual, Pairs, RandomParts
 from xljax.embeddings.linear import principal_axes, product, rotated, unit
 from xljax.embeddings.self_learning import Learning, fitted, self_learn
-from xljax.runtime.hardware import device_count, on_cpu
-from xljax.runtime.workers import in_threads
+from xljax.runtime.hardware import device_count, on_each_core
 
 SEED_PAIRS = 8192  # at most
 _PARTS, _SMALLEST_PART = 8, 64
@@ -48,8 +47,7 @@ class CoarseSpaces:
             return Found(pairs.rows(), float(objective))
 
         attempts = zip(tries, rng.integers(2**31, size=len(tries)), strict=True)
-        # XLA barely divides such small work among cores. Several devices need their work in one order.
-        return list((in_threads if on_cpu() and device_count() == 1 else map)(learnt, attempts))
+        return list(on_each_core(learnt, attempts, device_count()))
 
     def agreements(self, pairs: np.ndarray, draws: int, rng: np.random.Generator) -> list[float]:
         """For each draw, the share of `pairs` that is found again from just a few of the others."""

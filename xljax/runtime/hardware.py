@@ -3,15 +3,16 @@
 import contextlib
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 import jax
 
 from xljax.runtime import hosts
 from xljax.runtime.chips import CHIPS, Chip
-from xljax.runtime.workers import cpu_count
+from xljax.runtime.workers import cpu_count, in_threads
 
 _CPU_HERTZ = 3e9
 _imagined: ContextVar[tuple[Chip, int] | None] = ContextVar("imagined", default=None)
@@ -39,6 +40,14 @@ def on_cpu() -> bool:
 
 def device_count() -> int:
     return found[1] if (found := _imagined.get()) else jax.device_count()
+
+
+def on_each_core(work: Callable[[Any], Any], items: Iterable[Any], devices: int, most: int = 0) -> Iterator[Any]:
+    """JAX `work` on each, in order. A CPU takes one for each core, since XLA barely divides small operations."""
+    # On several devices the collectives of two items could wait for each other.
+    if not on_cpu() or devices > 1:
+        return map(work, items)
+    return in_threads(work, items, min(cpu_count(), most or cpu_count()))
 
 
 def device_memory() -> float:

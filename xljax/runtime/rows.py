@@ -9,9 +9,8 @@ import numpy as np
 import psutil
 from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
 
-from xljax.runtime.hardware import on_cpu
+from xljax.runtime.hardware import on_each_core
 from xljax.runtime.mesh import DATA, FSDP
-from xljax.runtime.workers import cpu_count, in_threads
 
 # A search's cache takes 0.3 to 2 GB. A container may have far less memory than its host reports.
 _BYTES_A_BATCH, _MOST_AT_ONCE = 3 * 2**30, 8
@@ -54,12 +53,9 @@ def shard_rows(mesh: Mesh, batch: Any) -> Any:
 
 
 def each_batch(mesh: Mesh, work: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[Any]:
-    """`work` on each, in order. A CPU takes one for each core, since XLA barely divides small operations."""
-    # On several devices the collectives of two batches could wait for each other.
-    if not on_cpu() or mesh.size > 1:
-        return map(work, batches)
+    """`work` on each, in order, and on a CPU as many at once as its cores and memory allow."""
     room = max(1, psutil.virtual_memory().total // _BYTES_A_BATCH)
-    return in_threads(work, batches, min(cpu_count(), room, _MOST_AT_ONCE))
+    return on_each_core(work, batches, mesh.size, min(room, _MOST_AT_ONCE))
 
 
 def abstract_rows(mesh: Mesh | AbstractMesh, batch: Any) -> Any:
